@@ -7,7 +7,6 @@ mod hazards;
 mod interpret;
 mod liveness;
 mod merge;
-mod ptx;
 mod roots;
 mod runs;
 mod shapes;

@@ -2,11 +2,9 @@
 
 use crate::ir::{
     Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Operation, Special, StmtKind,
-    Storage, Type, UnaryOp, Unit, VarId,
+    Storage, Type, UnaryOp, Unit, VarId, ptx,
 };
 use crate::source::Loc;
-
-use super::ptx;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Uses {

@@ -5,6 +5,7 @@
 mod body;
 mod edit;
 mod print;
+pub mod ptx;
 mod site;
 mod types;
 mod walk;

@@ -1,15 +1,13 @@
 //! What the tokens of one file say, with no preprocessing: its directives, declarations and sites.
 
 use std::ops::{BitOr, BitOrAssign, Range};
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::lexer::{Key, Kind, Lexer, Token};
 use super::outline::{self, Item};
 use super::patches::{self, Patch};
-use crate::ir::{Intrinsic, Operation};
+use crate::ir::{Intrinsic, Operation, ptx};
 
 /// The signs of CUDA in a piece of text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,12 +103,6 @@ pub struct Scan {
     pub wide: bool,
 }
 
-static PTX_SITE: LazyLock<Regex> = LazyLock::new(|| {
-    let instruction =
-        r"bar(rier)?(\.cta)?\.(sync|red)|bar\.warp\.sync|shfl\.(sync|up|down|bfly|idx)|vote\.(sync|any|all|uni|ballot)";
-    Regex::new(&format!(r"(?-u)(\b|\\[nt])({instruction})\b")).expect("the pattern is valid")
-});
-
 fn is_site(tokens: &[Token], at: usize) -> bool {
     let token = &tokens[at];
     match token.kind {
@@ -119,7 +111,8 @@ fn is_site(tokens: &[Token], at: usize) -> bool {
         }
         Kind::String => {
             let mut statement = tokens[..at].iter().rev().take(256).take_while(|token| !token.is(";"));
-            PTX_SITE.is_match(token.text) && statement.any(|token| matches!(token.text, b"asm" | b"__asm" | b"__asm__"))
+            statement.any(|token| matches!(token.text, b"asm" | b"__asm" | b"__asm__"))
+                && ptx::opcodes(token.text).any(|(_, word)| word.intrinsic().is_some())
         }
         _ => false,
     }

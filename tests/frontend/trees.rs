@@ -63,6 +63,23 @@ fn code_for_another_target_is_inactive() {
 }
 
 #[test]
+fn every_collective_in_inline_ptx_is_counted() {
+    let instructions = [
+        "match.any.sync.b32 %0, %0, -1;",
+        "redux.sync.add.s32 %0, %0, -1;",
+        "activemask.b32 %0;",
+        r"{\n\tshfl.sync.idx.b32 %0, %0, 0, 31, -1;}",
+        "add.s32 %0, %0, 1;",
+    ];
+    let body: String = instructions.iter().map(|text| format!("asm(\"{text}\" : \"+r\"(x));\n")).collect();
+    let source = format!("#if __CUDA_ARCH__ < 300\n__global__ void k(int x) {{\n{body}}}\n#endif\n");
+    assert_eq!(
+        places(&Project::of(&[("a.cu", source)]).report(&[]), "unanalyzed"),
+        ["a.cu:3 inactive", "a.cu:4 inactive", "a.cu:5 inactive", "a.cu:6 inactive"]
+    );
+}
+
+#[test]
 fn a_header_whose_include_is_switched_off_is_a_unit_of_its_own() {
     let project = Project::of(&[("a.cu", "#if 0\n#include \"spare.cuh\"\n#endif\n"), ("spare.cuh", DIVERGENT)]);
     assert_eq!(places(&project.report(&[]), "findings"), ["spare.cuh:2 divergent-barrier"]);

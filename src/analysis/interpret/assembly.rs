@@ -3,9 +3,9 @@
 use super::Interpreter;
 use super::value::{Party, Value};
 use crate::analysis::domain::Int;
-use crate::analysis::ptx::{self, Instruction};
 use crate::analysis::survey::{Site, axis};
 use crate::analysis::trace::Cover;
+use crate::ir::ptx::{self, Instruction};
 use crate::ir::{Asm, BinaryOp, Members, Operation, Shuffle, Special};
 use crate::source::Loc;
 

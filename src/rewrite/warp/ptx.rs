@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::table::ptx_opcodes;
-use crate::ir::{Asm, Stmt};
+use crate::ir::{Asm, Stmt, ptx};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::syntax::{Lexed, Patch, Text, Token, TokenKind, text};
 use crate::rewrite::{Attempt, Refusal};
@@ -25,8 +25,7 @@ pub fn add_masks<'a>(draft: &mut Draft<'a>, stmt: &Stmt, asm: &Asm, mask: Option
     };
 
     let mut patches = instruction_patches(&tokens[..template_end], &operand);
-    let opcodes = |text: &[u8]| (0..text.len()).filter(|&at| opcode_at(text, at).is_some()).count();
-    if !keyword.is_any(&["asm", "__asm", "__asm__"]) || patches.len() != 2 * opcodes(asm.text.as_bytes()) {
+    if !keyword.is_any(&["asm", "__asm", "__asm__"]) || patches.len() != 2 * unsynced(asm.text.as_bytes()).count() {
         return Err(unreadable());
     }
     if !tokens.iter().take(2).any(|token| token.text.contains_str("volatile")) {
@@ -42,12 +41,12 @@ pub fn add_masks<'a>(draft: &mut Draft<'a>, stmt: &Stmt, asm: &Asm, mask: Option
     patches.into_iter().try_for_each(|(span, text)| draft.speller.patch(Patch { span, usage, text }))
 }
 
-/// The length of `shfl.` or `vote.` at that place, if it lacks `.sync`.
-fn opcode_at(text: &[u8], at: usize) -> Option<usize> {
-    let in_word =
-        at > 0 && (text[at - 1].is_ascii_alphanumeric() || text[at - 1] == b'_') && !text[..at - 1].ends_with(b"\\");
-    let rest = ptx_opcodes().find_map(|opcode| text[at..].strip_prefix(opcode.as_bytes())?.strip_prefix(b"."))?;
-    (!in_word && !rest.starts_with(b"sync")).then_some(text.len() - at - rest.len())
+/// Where each `shfl.` and `vote.` that lacks `.sync` starts, and its length.
+fn unsynced(text: &[u8]) -> impl Iterator<Item = (usize, usize)> {
+    let needs_sync = |word: &ptx::Instruction| {
+        word.opcode.contains('.') && !word.has("sync") && ptx_opcodes().any(|stem| stem == word.stem())
+    };
+    ptx::opcodes(text).filter(move |(_, word)| needs_sync(word)).map(|(at, word)| (at, word.stem().len() + 1))
 }
 
 /// Two patches for each instruction: one for its opcode and one for its `;`.
@@ -59,8 +58,9 @@ fn instruction_patches<'a>(template: &[Token], operand: &str) -> Vec<(Span, Text
             end: token.span.start + (at + length) as u32,
             ..token.span
         };
+        let mut opcodes = unsynced(token.text).peekable();
         for at in 0..token.text.len() {
-            if let Some(length) = opcode_at(token.text, at) {
+            if let Some((_, length)) = opcodes.next_if(|opcode| opcode.0 == at) {
                 patches.push((span(at, length), text![&token.text[at..at + length], "sync."]));
                 is_open = true;
             } else if token.text[at] == b';' && std::mem::take(&mut is_open) {

@@ -1,6 +1,10 @@
 //! Reads inline PTX far enough to find its barriers, shuffles and votes, and their operands.
 
-use crate::ir::{Intrinsic, Members, Name, Operation, Shuffle};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::{Intrinsic, Members, Name, Operation, Shuffle};
 
 #[derive(Debug, PartialEq)]
 pub struct Instruction<'t> {
@@ -33,6 +37,18 @@ fn instruction(text: &str) -> Option<Instruction<'_>> {
     }
 }
 
+/// The words of a string literal, escapes and all, that may be opcodes, each with its offset. It has no operands,
+/// since an instruction may go on in another literal.
+pub fn opcodes(literal: &[u8]) -> impl Iterator<Item = (usize, Instruction<'_>)> {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)(?:\\[nt]|\b)([a-z][\w.]*)").expect("the pattern is valid"));
+    WORD.captures_iter(literal).filter_map(|found| {
+        let word = found.get(1)?;
+        let opcode = str::from_utf8(word.as_bytes()).ok()?;
+        Some((word.start(), Instruction { guarded: false, opcode, operands: Vec::new() }))
+    })
+}
+
 /// The `3` of `%3`, `!%3` or `%3|p`.
 pub fn operand_number(operand: &str) -> Option<usize> {
     operand.split('|').next()?.trim().trim_start_matches('!').strip_prefix('%')?.parse().ok()
@@ -61,6 +77,15 @@ impl Instruction<'_> {
     }
 
     pub fn site(&self) -> Option<(Name, Intrinsic)> {
+        // One more operand is a thread count: a named barrier, which may be for some warps only.
+        let is_named = |intrinsic: &Intrinsic| {
+            intrinsic.members == Members::Block && self.operands.len() != if self.has("red") { 3 } else { 1 }
+        };
+        Some((self.opcode.into(), self.intrinsic().filter(|intrinsic| !is_named(intrinsic))?))
+    }
+
+    /// What the opcode alone says.
+    pub fn intrinsic(&self) -> Option<Intrinsic> {
         let masked = if self.has("sync") { Members::Mask } else { Members::Implicit };
         let pick = |choices: &[(&str, Operation)]| {
             choices.iter().find(|(name, _)| self.has(name)).map(|&(_, operation)| operation)
@@ -84,11 +109,10 @@ impl Instruction<'_> {
             "redux" => (Operation::Collective, Members::Mask),
             "activemask" => (Operation::ActiveMask, Members::Implicit),
             "bar" if self.has("warp") => (Operation::Sync, Members::Mask),
-            // One more operand is a thread count: a named barrier, which may be for some warps only.
-            "bar" | "barrier" if self.has("red") && self.operands.len() == 3 => (Operation::SyncVote, Members::Block),
-            "bar" | "barrier" if self.has("sync") && self.operands.len() == 1 => (Operation::Sync, Members::Block),
+            "bar" | "barrier" if self.has("red") => (Operation::SyncVote, Members::Block),
+            "bar" | "barrier" if self.has("sync") => (Operation::Sync, Members::Block),
             _ => return None,
         };
-        Some((self.opcode.into(), Intrinsic { operation, members }))
+        Some(Intrinsic { operation, members })
     }
 }
