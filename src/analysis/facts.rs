@@ -199,6 +199,15 @@ pub struct Hazard {
     pub launch: Option<Span>,
 }
 
+/// Whose elements a read takes, if each lane's own is the one that the next store to that memory writes.
+#[derive(Clone, Copy, Debug)]
+pub struct Borrow {
+    pub store: Loc,
+    /// The sum of the tile sizes for which a lane uses an element that is nearer than that size, yet is not that of
+    /// another lane of its tile. All of them where that is unknown.
+    pub crosses: u8,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// By `Function::key`.
@@ -210,10 +219,8 @@ pub struct Facts {
     /// For conditions (of `if`, loops, `switch` and `?:`, and left of `&&` and `||`): the group
     /// that would agree on the value if all threads of the block had run the enclosing statements.
     pub conditions: FxHashMap<Loc, Uniformity>,
-    /// For writes to shared memory: the lanes whose stored value a later read may use,
-    /// other than to compute a value that nothing uses. All lanes where that is unknown, and unless lane `l` of
-    /// each warp stores to element `base + l`.
-    pub live_lanes: FxHashMap<Loc, u32>,
+    /// For reads of shared memory whose value may be used.
+    pub borrows: FxHashMap<Loc, Borrow>,
     pub defects: Vec<Defect>,
     pub hazards: Vec<Hazard>,
     /// Sites that the analysis did not get to, with the cause.

@@ -2,7 +2,7 @@
 
 use std::collections::btree_map::Entry;
 
-use super::{Control, Defect, Facts, Hazard, Reach, SiteFacts, Uniformity};
+use super::{Borrow, Control, Defect, Facts, Hazard, Reach, SiteFacts, Uniformity};
 use crate::source::Loc;
 
 impl Control {
@@ -18,6 +18,11 @@ impl Control {
 impl Facts {
     pub(super) fn note_control(&mut self, loc: Loc, control: Control) {
         self.control.entry(loc).and_modify(|known| *known = known.meet(control)).or_insert(control);
+    }
+
+    pub(super) fn note_borrow(&mut self, read: Loc, borrow: Borrow) {
+        let known = self.borrows.entry(read).or_insert(borrow);
+        known.crosses |= if known.store == borrow.store { borrow.crosses } else { u8::MAX };
     }
 
     pub(super) fn note_condition(&mut self, loc: Loc, uniformity: Uniformity) {
@@ -86,7 +91,7 @@ impl Facts {
         other.sites.iter().for_each(|(loc, site)| self.note_site(*loc, site.clone()));
         other.control.iter().for_each(|(loc, control)| self.note_control(*loc, *control));
         other.conditions.iter().for_each(|(loc, uniformity)| self.note_condition(*loc, *uniformity));
-        other.live_lanes.iter().for_each(|(loc, lanes)| *self.live_lanes.entry(*loc).or_default() |= lanes);
+        other.borrows.iter().for_each(|(loc, borrow)| self.note_borrow(*loc, *borrow));
         self.defects.extend_from_slice(&other.defects);
         self.hazards.extend_from_slice(&other.hazards);
         self.skipped.extend(other.skipped.iter().map(|(loc, reason)| (*loc, reason.clone())));

@@ -150,6 +150,13 @@ impl<'a> Draft<'a> {
         id
     }
 
+    /// A name that is spelled as that text, and is no variable.
+    pub fn inline(&mut self, text: Text<'a>) -> NameId {
+        let name = self.fresh("");
+        self.speller.spell_as(name, text);
+        name
+    }
+
     /// Visits what a statement evaluates itself.
     pub fn visit_own(&self, node: &Node<'a>, visit: &mut dyn FnMut(ir::Node<'a>)) {
         self.speller.visit(&node.code(), visit);

@@ -303,6 +303,11 @@ impl<'a> Effects<'a> {
         })
     }
 
+    /// Code outside `region` cannot tell what a loop's counter was set to there.
+    pub fn is_local_to(&self, counter: VarId, region: Span) -> bool {
+        region.contains(self.unit[counter].loc.span) || self.only_counts(counter)
+    }
+
     /// What a variable that never changes was set to, or else the expression itself.
     pub fn source_of(&self, expr: &'a Expr) -> &'a Expr {
         let ExprKind::Var(var) = written(expr).kind else { return written(expr) };

@@ -7,7 +7,7 @@ use super::places::is_lvalue;
 use super::value::{Key, Object, Place, Target, Value};
 use crate::analysis::domain::{Freedom, Int, Op, Traits};
 use crate::analysis::survey::axis;
-use crate::ir::{BinaryOp, Callee, Expr, ExprKind, Special, StmtKind, Type, TypeId, UnaryOp};
+use crate::ir::{BinaryOp, Callee, Expr, ExprKind, Node, Special, StmtKind, Type, TypeId, UnaryOp};
 
 impl<'u> Interpreter<'u> {
     pub(super) fn evaluate(&mut self, expr: &'u Expr) -> Value {
@@ -44,7 +44,7 @@ impl<'u> Interpreter<'u> {
             },
             ExprKind::Unary(op, operand) if *op != UnaryOp::Deref => self.unary(expr, *op, operand),
             ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
-                Value::Int(self.short_circuit(*op, left, right))
+                Value::Int(self.short_circuit(expr, *op, left, right))
             }
             ExprKind::Binary(BinaryOp::Comma, left, right) => {
                 self.evaluate(left);
@@ -57,7 +57,7 @@ impl<'u> Interpreter<'u> {
             }
             ExprKind::Assign { op, target, value } => self.assignment(*op, target, value),
             ExprKind::Conditional { cond, then, otherwise } => {
-                match self.branch(cond, |this| this.evaluate(then), |this| this.evaluate(otherwise)) {
+                match self.branch(Node::Expr(expr), cond, |this| this.evaluate(then), |this| this.evaluate(otherwise)) {
                     (holds, Some(a), Some(b)) => self.choose(holds, &a, &b),
                     (_, a, b) => a.or(b).unwrap_or(Value::UNSET),
                 }
@@ -227,14 +227,14 @@ impl<'u> Interpreter<'u> {
         if yields_old { old } else { new }
     }
 
-    fn short_circuit(&mut self, op: BinaryOp, left: &'u Expr, right: &'u Expr) -> Int {
+    fn short_circuit(&mut self, whole: &'u Expr, op: BinaryOp, left: &'u Expr, right: &'u Expr) -> Int {
         let second = |this: &mut Self| {
             let value = this.evaluate(right);
             this.truth_of(&value)
         };
         let (holds, then, otherwise) = match op {
-            BinaryOp::And => self.branch(left, second, |_| Int::ZERO),
-            _ => self.branch(left, |_| Int::ONE, second),
+            BinaryOp::And => self.branch(Node::Expr(whole), left, second, |_| Int::ZERO),
+            _ => self.branch(Node::Expr(whole), left, |_| Int::ONE, second),
         };
         match op {
             BinaryOp::And => self.algebra.both(holds, then.unwrap_or(Int::ZERO)),

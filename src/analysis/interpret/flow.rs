@@ -112,7 +112,7 @@ impl<'u> Interpreter<'u> {
         *known = known.meet(control);
     }
 
-    /// Evaluates a condition to a truth value.
+    /// Evaluates a condition to a truth value, which the caller notes as used if it is.
     pub(super) fn test(&mut self, cond: &'u Expr) -> Int {
         let value = self.evaluate(cond);
         let truth = self.truth_of(&value);
@@ -122,7 +122,6 @@ impl<'u> Interpreter<'u> {
     }
 
     pub(super) fn note_condition(&mut self, cond: &'u Expr, value: Int) {
-        self.note_use(value);
         let uniformity = self.algebra.uniformity(value);
         let known = &mut self.conditions.entry(&cond.loc).or_insert((&cond.loc, uniformity)).1;
         *known = uniformity.min(*known);

@@ -103,6 +103,7 @@ impl<'u> Interpreter<'u> {
             self.polling = outer;
             holds
         };
+        self.note_use(holds);
         self.flow = self.narrowed(self.flow, holds, Cause { parting: Parting::LoopEnd, ..Cause::branch(cond, true) });
     }
 

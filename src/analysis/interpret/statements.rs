@@ -5,7 +5,7 @@ use super::flow::{Cause, Exit, Flow};
 use super::value::Value;
 use crate::analysis::domain::Int;
 use crate::analysis::trace::{Cover, Scope};
-use crate::ir::{BinaryOp, Declarator, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId};
+use crate::ir::{BinaryOp, Declarator, Expr, ExprKind, Node, Stmt, StmtKind, Storage, Type, VarId};
 
 impl<'u> Interpreter<'u> {
     pub(super) fn execute(&mut self, stmt: &'u Stmt) {
@@ -31,7 +31,8 @@ impl<'u> Interpreter<'u> {
             StmtKind::Expr(expr) => self.discard(expr),
             StmtKind::If { init, cond, then, otherwise, .. } => {
                 init.iter().for_each(|init| self.perform(init));
-                self.branch(cond, |this| this.execute(then), |this| otherwise.iter().for_each(|arm| this.execute(arm)));
+                let (first, second) = (|this: &mut Self| this.execute(then), otherwise.as_deref());
+                self.branch(Node::Stmt(stmt), cond, first, |this| second.into_iter().for_each(|arm| this.execute(arm)));
             }
             StmtKind::Loop(looped) => self.execute_loop(looped),
             StmtKind::Switch { init, value, body } => {
@@ -78,11 +79,15 @@ impl<'u> Interpreter<'u> {
     /// Gives the condition's truth value, and the results of the arms that some thread ran.
     pub(super) fn branch<T>(
         &mut self,
+        whole: Node<'u>,
         cond: &'u Expr,
         then: impl FnOnce(&mut Self) -> T,
         otherwise: impl FnOnce(&mut Self) -> T,
     ) -> (Int, Option<T>, Option<T>) {
         let holds = self.test(cond);
+        if !holds.is_known() && !only_chooses(whole, cond) {
+            self.note_use(holds);
+        }
         let (entry, first_jump) = (self.flow, self.jumps.len());
         let taken = self.narrowed(entry, holds, Cause::branch(cond, true));
         let first = self.run_arm(taken, then);
@@ -131,6 +136,7 @@ impl<'u> Interpreter<'u> {
     fn execute_switch(&mut self, selector: &'u Expr, body: &'u Stmt) {
         let value = self.number(selector);
         self.note_condition(selector, value);
+        self.note_use(value);
         let stmts = match &body.kind {
             StmtKind::Block(stmts) => &stmts[..],
             _ => std::slice::from_ref(body),
@@ -177,6 +183,26 @@ impl<'u> Interpreter<'u> {
             _ => drop(self.evaluate(expr)),
         }
     }
+}
+
+/// Whether the arms only compute and assign. The test then matters only to the threads whose results do.
+fn only_chooses(whole: Node, cond: &Expr) -> bool {
+    fn is_plain(node: Node) -> bool {
+        let mut plain = match node {
+            Node::Stmt(stmt) => matches!(stmt.kind, StmtKind::Block(_) | StmtKind::Expr(_) | StmtKind::Empty),
+            Node::Expr(expr) => !matches!(
+                expr.kind,
+                ExprKind::Call(_) | ExprKind::Construct { .. } | ExprKind::Statements(_) | ExprKind::Lost { .. }
+            ),
+        };
+        node.children(&mut |child| plain = plain && is_plain(child));
+        plain
+    }
+    let mut plain = true;
+    whole.children(&mut |arm| {
+        plain = plain && (matches!(arm, Node::Expr(it) if std::ptr::eq(it, cond)) || is_plain(arm))
+    });
+    plain
 }
 
 /// The `case` values before a statement, `None` for `default`, and the statement itself.

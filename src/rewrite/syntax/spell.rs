@@ -18,6 +18,7 @@ pub struct Patch<'a> {
     pub text: Text<'a>,
 }
 
+#[derive(Clone)]
 pub struct Speller<'a> {
     pub sources: &'a Sources,
     pub unit: &'a Unit,

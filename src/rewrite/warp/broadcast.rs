@@ -1,6 +1,6 @@
 //! Replaces a slot that lane 0 posts for its warp, and that has no other use, by a shuffle from that lane.
 
-use super::steps::{constant, is_thread_index, same};
+use super::steps::{constant, is_lane, is_part_of_thread, same};
 use super::{WARP, map};
 use crate::analysis::Uniformity;
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId};
@@ -39,10 +39,7 @@ fn posted<'a>(draft: &Draft<'a>, nodes: &[Node<'a>]) -> Option<Vec<&'a Expr>> {
     let [cond] = branch.test.exprs()[..] else { return None };
     let ExprKind::Binary(BinaryOp::Eq, lane, zero) = &written(cond).kind else { return None };
     let is_whole = nodes[0].control?.together >= Uniformity::WARP && nodes[0].is_unchanged() && !branch.rigid;
-    if !is_whole
-        || constant(zero) != Some(0)
-        || !is_part_of_thread(draft, lane, [(BinaryOp::Rem, 32), (BinaryOp::BitAnd, 31)])
-    {
+    if !is_whole || constant(zero) != Some(0) || !is_lane(draft, lane) {
         return None;
     }
     if branch.otherwise.is_some() || !nodes[0].exits().is_empty() {
@@ -79,13 +76,6 @@ fn posted<'a>(draft: &Draft<'a>, nodes: &[Node<'a>]) -> Option<Vec<&'a Expr>> {
             && slot.loc.in_macro.is_none())
         .then_some(accesses)
     })
-}
-
-/// It is `threadIdx.x` under one of those operations.
-fn is_part_of_thread<'a>(draft: &Draft<'a>, expr: &'a Expr, forms: [(BinaryOp, u32); 2]) -> bool {
-    matches!(&draft.effects.source_of(expr).kind, ExprKind::Binary(op, thread, by)
-        if is_thread_index(draft, thread) && constant(by).is_some_and(|by| forms.contains(&(*op, by))))
-        && draft.shapes().all(|shape| shape.extents[1..] == [1, 1])
 }
 
 /// A `__shared__` array of a fixed length that only this function can name.

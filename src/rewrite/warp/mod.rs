@@ -11,6 +11,7 @@ mod shuffle;
 mod steps;
 mod survey;
 mod table;
+mod tails;
 mod tasks;
 mod volatile;
 

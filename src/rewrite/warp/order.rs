@@ -209,9 +209,12 @@ fn choose(places: &Places, hazards: &[&Hazard], registers: &Registers) -> Attemp
     let mut pairs = BTreeMap::new();
     for hazard in hazards {
         let Reach::Lanes(lanes) = hazard.reach else { continue };
-        let place =
-            |side: &Side| places.of_access(registers.stand_in(side), side.write).ok_or_else(Refusal::macro_in_the_way);
-        let widest = pairs.entry((place(&hazard.first)?, place(&hazard.second)?, hazard.carried_by)).or_insert(lanes);
+        let place = |side: &Side, is_earlier| {
+            let (access, write) = registers.stand_in(side, is_earlier);
+            places.of_access(access, write).ok_or_else(Refusal::macro_in_the_way)
+        };
+        let ends = (place(&hazard.first, true)?, place(&hazard.second, false)?, hazard.carried_by);
+        let widest = pairs.entry(ends).or_insert(lanes);
         *widest = lanes.max(*widest);
     }
     let mut open: Vec<(u8, Vec<Candidate>)> = Vec::new();

@@ -1,309 +1,316 @@
-//! Shuffle: keeps the steps of a reduction or a scan in a register.
+//! Shuffle: keeps the steps of a reduction or a scan in registers.
 //!
-//! In `s[t] = f(s[t], s[t + 8])`, lane `t + 8` holds `s[t + 8]`. So each lane loads its slot once, gets the other
-//! operand by a shuffle, and stores its slot after the last step. Only a lane that reads past the edge of its tile
+//! In `s[t] = f(s[t], s[t + 8])`, lane `t + 8` holds `s[t + 8]`. So each lane loads its slots once, gets the other
+//! operands by shuffles, and stores its slots after the last step. Only a lane that reads past the edge of its tile
 //! gets another value than before, and the steps are taken only if no such value is ever used.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::steps::{Step, constant, is_thread_index, is_warp_sync, same, step, steps_of};
+use super::steps::{Access, Step, constant, holds_steps, is_thread_index, is_warp_sync};
+use super::tails::{Partner, Role, Tail, same_element};
 use super::{WARP, lanes_of};
-use crate::analysis::{Hazard, Side, Uniformity};
-use crate::ir::{self, BinaryOp, Expr, ExprKind, Stmt, StmtKind, Type, VarId};
+use crate::analysis::{Control, Hazard, Side, Uniformity};
+use crate::ir::{self, BinaryOp, Expr, ExprKind, Type};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::variables;
-use crate::rewrite::syntax::{Body, Kind, NameId, Node, Text, TypeName, text, written};
+use crate::rewrite::effects::{assigned, variables};
+use crate::rewrite::syntax::{Body, Kind, NameId, Node, Precedence, Test, Text, TypeName, text, written};
 use crate::source::{Loc, Span};
 
-/// What became of the accesses of the steps.
+/// What became of the accesses of the tails.
 #[derive(Default)]
 pub struct Registers {
-    /// By access: its run of steps, and whether a shuffle has replaced it.
+    /// By access: its tail, and whether a shuffle has replaced it.
     accesses: FxHashMap<Loc, (usize, bool)>,
-    /// For each run: the expression that its load and its store now spell, and its source.
-    runs: Vec<(Loc, Span)>,
-    outside: FxHashSet<Loc>,
+    tails: Vec<Bounds>,
+    /// A read that a shuffle replaces on all trips but those that reach past the warp, with a store to a lane's own slot.
+    apart: FxHashSet<(Loc, Loc)>,
+}
+
+struct Bounds {
+    /// The expressions that its first load and its last store spell.
+    first: Loc,
+    last: Loc,
+    span: Span,
 }
 
 impl Registers {
     pub fn settles(&self, hazard: &Hazard) -> bool {
         let (first, second) = (self.accesses.get(&hazard.first.expr), self.accesses.get(&hazard.second.expr));
-        let is_inside = |run: usize| hazard.carried_by.is_none_or(|looped| self.runs[run].1.contains(looped.span));
+        let is_inside =
+            |tail: usize| hazard.carried_by.is_none_or(|looped| self.tails[tail].span.contains(looped.span));
+        let (a, b) = (hazard.first.expr, hazard.second.expr);
         [first, second].into_iter().flatten().any(|access| access.1)
+            || [(a, b), (b, a)].iter().any(|pair| self.apart.contains(pair))
             || first.zip(second).is_some_and(|(first, second)| first.0 == second.0 && is_inside(first.0))
     }
 
-    pub fn stand_in(&self, side: &Side) -> Loc {
-        let access = self.accesses.get(&side.expr).filter(|_| !self.outside.contains(&side.expr));
-        access.map_or(side.expr, |access| self.runs[access.0].0)
+    /// The access, and whether it is a write, that a sync must follow or precede for one side of a hazard.
+    pub fn stand_in(&self, side: &Side, is_earlier: bool) -> (Loc, bool) {
+        match self.accesses.get(&side.expr).map(|access| &self.tails[access.0]) {
+            Some(tail) => (if is_earlier { tail.last } else { tail.first }, is_earlier),
+            None => (side.expr, side.write),
+        }
     }
 }
 
 pub fn use_registers<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, hazards: &[&Hazard]) -> Registers {
-    let mut registers = Registers::default();
     let racing = hazards.iter().flat_map(|hazard| [hazard.first.expr, hazard.second.expr]).collect();
-    convert(draft, body, &racing, &mut registers);
-    registers
+    let mut converter = Converter { draft, racing, registers: Registers::default() };
+    converter.convert(body);
+    converter.registers
 }
 
-fn convert<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, racing: &FxHashSet<Loc>, registers: &mut Registers) {
-    let mut index = 0;
-    while index < body.nodes.len() {
-        let tile = body.nodes[index].control.map_or(1, |control| lanes_of(control.together));
-        if let Some(new) = widened(draft, &body.nodes[..=index], tile, racing, registers) {
-            let count = new.len();
-            body.nodes.splice(index..=index, new);
-            index += count;
-            continue;
-        }
-        let (mut steps, mut end) = (Vec::<Step>::new(), index);
-        for (at, node) in body.nodes.iter().enumerate().skip(index) {
-            if at > index && is_warp_sync(draft, node) {
-                continue;
-            }
-            let Some(more) = steps_of(draft, node, tile, &[], false).filter(|more| !more.is_empty()) else { break };
-            if more.iter().any(|step| !same(draft, step.slot, steps.first().unwrap_or(&more[0]).slot)) {
-                break;
-            }
-            steps.extend(more);
-            end = at + 1;
-        }
-        let span = Span { end: body.nodes[end.max(index + 1) - 1].span.end, ..body.nodes[index].span };
-        let is_racing = steps.iter().any(|step| racing.contains(&step.partner.loc));
-        let is_several = match body.nodes[index].kind {
-            Kind::Loop(_) => true,
-            Kind::If(_) if end == index + 1 => false,
-            _ => steps.len() > 1,
-        };
-        if is_racing && is_several && is_exact(draft, &steps, tile, span, &body.nodes[..index], racing) {
-            let run: Vec<_> = body.nodes.drain(index..end).collect();
-            let new = rewrite(draft, run, &steps, tile, span, registers);
-            let count = new.len();
-            body.nodes.splice(index..index, new);
-            index += count;
-        } else {
-            body.nodes[index].bodies_mut().for_each(|inner| convert(draft, inner, racing, registers));
-            index += 1;
-        }
-    }
+struct Converter<'d, 'a> {
+    draft: &'d mut Draft<'a>,
+    racing: FxHashSet<Loc>,
+    registers: Registers,
 }
 
-/// `s[t] = x; if (lane < 16) { steps }`, the last of `nodes`, with the whole tile taking the steps and only the store
-/// left under the test. The first step's operand is then a register too.
-fn widened<'a>(
-    draft: &mut Draft<'a>,
-    nodes: &[Node<'a>],
-    tile: u8,
-    racing: &FxHashSet<Loc>,
-    registers: &mut Registers,
-) -> Option<Vec<Node<'a>>> {
-    let [.., stored, node @ Node { kind: Kind::If(branch), .. }] = nodes else { return None };
-    let half = tile / 2;
-    let is_stable = branch.test.exprs().into_iter().all(|test| draft.effects.is_stable(test, node.span));
-    if branch.agree != Uniformity::Lanes(half) || branch.otherwise.is_some() || branch.rigid || !is_stable {
-        return None;
-    }
-    let steps: Option<Vec<_>> = branch.then.nodes.iter().map(|node| step(draft, node.expr()?, &[], false)).collect();
-    let steps = steps.filter(|steps| steps.len() > 1 && steps.iter().any(|step| racing.contains(&step.partner.loc)))?;
-    let mut divides = false;
-    for step in &steps {
-        ir::Node::Expr(step.assignment).walk(&mut |part| {
-            divides |= matches!(
-                part,
-                ir::Node::Expr(Expr {
-                    kind: ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..)
-                        | ExprKind::Assign { op: Some(BinaryOp::Div | BinaryOp::Rem), .. },
-                    ..
-                })
-            );
-        });
-    }
-    let is_plain =
-        |step: &Step| step.op == BinaryOp::Add && step.register.is_none() && same(draft, step.slot, steps[0].slot);
-    let holds = !divides
-        && steps.iter().all(is_plain)
-        && steps[0].farthest == u32::from(half)
-        && stores_to(draft, stored, steps[0].slot)
-        && is_exact(draft, &steps, half, node.span, &[], racing)
-        && is_exact(draft, &steps, tile, node.span, &[], racing);
-    if !holds {
-        return None;
-    }
-    let mut run = branch.then.nodes.clone();
-    run.iter_mut().for_each(|inner| (inner.control, inner.home) = (node.control, None));
-    let mut new = rewrite(draft, run, &steps, tile, node.span, registers);
-    let store = Node { control: branch.then.nodes[0].control, ..new.pop()? };
-    new.push(Node {
-        control: node.control,
-        ..Node::guarded(branch.test.clone(), branch.agree, Body::of(vec![store]), node.span)
-    });
-    new.splice(..0, draft.comments_of(node));
-    Some(new)
-}
-
-fn stores_to(draft: &Draft, node: &Node, slot: &Expr) -> bool {
-    matches!(node.expr().map(|it| &it.kind), Some(ExprKind::Assign { target, .. }) if same(draft, target, slot))
-}
-
-fn is_exact<'a>(
-    draft: &Draft<'a>,
-    steps: &[Step<'a>],
-    tile: u8,
-    span: Span,
-    earlier: &[Node<'a>],
-    racing: &FxHashSet<Loc>,
-) -> bool {
-    let (slot, register) = (steps[0].slot, steps[0].register);
-    let is_number = |ty: &&Type| match ty {
-        Type::Int { .. } | Type::Float { .. } => true,
-        Type::Unknown => variables(slot).first().is_some_and(|var| draft.unit[*var].volatile),
-        _ => false,
-    };
-    let keeps_address =
-        variables(slot).into_iter().all(|var| draft.effects.is_kept(var, span)) && !draft.effects.address_loads(slot);
-    // A lane that sits out the first steps may have no slot, unless it has just stored to it.
-    let has_slot =
-        !steps.iter().any(|step| step.guarded) || earlier.last().is_some_and(|node| stores_to(draft, node, slot));
-    let from_memory = steps
-        .iter()
-        .take_while(|step| {
-            step.leaves(tile) && step.distance.is_none_or(|it| constant(it).is_some()) && step.op == BinaryOp::Add
-        })
-        .count();
-    let is_apart = |step: &Step| {
-        tile == WARP
-            || !draft
-                .program
-                .facts
-                .hazards
-                .iter()
-                .any(|it| it.first.expr == step.partner.loc && it.second.expr == step.slot.loc)
-    };
-    let stays_inside = |step: &Step| {
-        let live = draft.program.facts.live_lanes.get(&step.slot.loc).copied();
-        let reads_inside = |lane: u32| match step.op {
-            BinaryOp::Add => lane % u32::from(tile) + step.farthest < u32::from(tile),
-            BinaryOp::Sub => lane % u32::from(tile) >= step.farthest,
-            _ => true,
-        };
-        let is_reached = draft.program.facts.control.contains_key(&step.assignment.loc)
-            || racing.contains(&step.slot.loc)
-            || live.is_some();
-        !step.leaves(tile)
-            && (step.op == BinaryOp::BitXor
-                || !is_reached
-                || live.is_some_and(|live| (0..32).all(|lane| live >> lane & 1 == 0 || reads_inside(lane))))
-    };
-    let whole_tiles =
-        draft.shapes().all(|shape| shape.threads() % u32::from(tile) == 0 || shape.threads() < u32::from(tile));
-    tile >= 4
-        && whole_tiles
-        && keeps_address
-        && has_slot
-        && draft.types_of(slot).iter().all(is_number)
-        && steps[..from_memory].iter().all(is_apart)
-        && steps[from_memory..].iter().all(stays_inside)
-        && steps.iter().all(|step| step.register == register)
-        && register.is_none_or(|register| {
-            steps.iter().all(|step| step.op == BinaryOp::BitXor) || is_used_by_first_lane(draft, register, slot, span)
-        })
-}
-
-/// Whether, after the steps, only code under `if (index == 0)` uses the register.
-fn is_used_by_first_lane<'a>(draft: &Draft<'a>, register: VarId, slot: &'a Expr, steps: Span) -> bool {
-    let ExprKind::Index { index, .. } = &slot.kind else { return false };
-    let (mut allowed, mut in_loop) = (Vec::new(), false);
-    ir::Node::Stmt(&draft.function.body).walk(&mut |node| match node {
-        ir::Node::Stmt(Stmt { kind: StmtKind::If { cond, then, .. }, .. }) => {
-            if matches!(&written(cond).kind, ExprKind::Binary(BinaryOp::Eq, left, zero) if same(draft, left, index) && constant(zero) == Some(0)) {
-                allowed.push(then.loc.span);
-            }
-        }
-        ir::Node::Stmt(Stmt { kind: StmtKind::Loop(_), loc }) => {
-            in_loop |= loc.span.contains(steps) && loc.span != steps && !loc.span.contains(draft.unit[register].loc.span);
-        }
-        _ => {}
-    });
-    let rest = Span { start: steps.start, ..draft.function.span };
-    let is_allowed = |at: Span| at.start < steps.end || allowed.iter().any(|arm| arm.contains(at));
-    let usage = &draft.effects.variables[&register];
-    !in_loop
-        && !usage.escapes
-        && is_thread_index(draft, index)
-        && variables(index).into_iter().all(|var| draft.effects.is_kept(var, rest))
-        && usage.mentions.iter().all(|mention| is_allowed(mention.loc.span))
-}
-
-fn rewrite<'a>(
-    draft: &mut Draft<'a>,
-    mut run: Vec<Node<'a>>,
-    steps: &[Step<'a>],
-    tile: u8,
-    span: Span,
-    registers: &mut Registers,
-) -> Vec<Node<'a>> {
-    let (slot, control) = (steps[0].slot, run[0].control);
-    let ty = draft.type_of(slot);
-    let partial = draft.fresh(if draft.is_available("partial") { "partial" } else { "folded" });
-    let number = registers.runs.len();
-    registers.runs.push((slot.loc, span));
-    for step in steps {
-        let own = step.own_reads.iter().chain([&step.slot]).map(|access| (access.loc, (number, false)));
-        registers.accesses.extend(own.chain([(step.partner.loc, (number, !step.leaves(tile)))]));
-        registers.outside.extend(step.leaves(tile).then_some(step.partner.loc));
-        step.own_reads.iter().chain([&step.slot]).for_each(|access| draft.speller.move_to(access, partial));
-    }
-    let load = Node::local(partial, ty.clone(), Some(Text::definition(slot)), false, span).leading(&mut run[0]);
-    let mut body = Body::of(run);
-    shuffle_partners(draft, &mut body, steps, (partial, &ty), tile);
-    let store = Node::simple(text![Text::definition(slot), " = ", partial, ";"], Span { start: span.end, ..span });
-    draft.because("keep the steps in a register and shuffle, in the same order of operations");
-    [Node { control, ..load }].into_iter().chain(body.nodes).chain([Node { control, ..store }]).collect()
-}
-
-fn shuffle_partners<'a>(
-    draft: &mut Draft<'a>,
-    body: &mut Body<'a>,
-    steps: &[Step<'a>],
-    partial: (NameId, &TypeName<'a>),
-    tile: u8,
-) {
-    for mut node in std::mem::take(&mut body.nodes) {
-        if is_warp_sync(draft, &node) {
-            body.nodes.extend(draft.comments_of(&node));
-            continue;
-        }
-        let is_own = |step: &&Step<'a>| {
-            let is_it = |node: &Node<'a>| node.expr().is_some_and(|expr| std::ptr::eq(expr, step.assignment));
-            if step.guarded {
-                matches!(node.kind, Kind::If(_)) && node.bodies().flat_map(|body| &body.nodes).any(is_it)
-            } else {
-                is_it(&node)
-            }
-        };
-        match steps.iter().find(is_own).filter(|step| !step.leaves(tile)) {
-            Some(step) => {
-                let name = match step.op {
-                    BinaryOp::Add => "shfl_down",
-                    BinaryOp::Sub => "shfl_up",
-                    _ => "shfl_xor",
-                };
-                let distance = step.distance.map_or_else(|| text![step.farthest.to_string()], Text::from);
-                let shuffle = super::map::shuffle(draft, tile, name, text![partial.0, ", ", distance]);
-                let is_promoted = draft.types_of(step.slot).iter().any(|ty| matches!(ty, Type::Int { bytes: ..4, .. }));
-                let other = draft.fresh("other");
-                draft.speller.move_to(step.partner, other);
-                if step.guarded || is_promoted {
-                    body.nodes.push(
-                        Node::local(other, partial.1.clone(), Some(shuffle), false, node.span).leading(&mut node),
-                    );
-                } else {
-                    draft.speller.spell_as(other, shuffle);
-                    draft.stems[other.0] = "";
+impl<'a> Converter<'_, 'a> {
+    fn convert(&mut self, body: &mut Body<'a>) {
+        let mut index = 0;
+        while index < body.nodes.len() {
+            let (earlier, nodes) = body.nodes.split_at(index);
+            let tile = nodes[0].control.map_or(1, |control| lanes_of(control.together));
+            match self.widened(earlier, &nodes[0], tile).or_else(|| self.replaced(earlier, nodes, tile)) {
+                Some((length, new)) => {
+                    let count = new.len();
+                    body.nodes.splice(index..index + length, new);
+                    index += count;
+                }
+                None => {
+                    body.nodes[index].bodies_mut().for_each(|inner| self.convert(inner));
+                    index += 1;
                 }
             }
-            None => node.bodies_mut().for_each(|inner| shuffle_partners(draft, inner, steps, partial, tile)),
         }
-        body.nodes.push(node);
+    }
+
+    /// How many of `nodes` are a tail, and what takes their place.
+    fn replaced(&mut self, earlier: &[Node<'a>], nodes: &[Node<'a>], tile: u8) -> Option<(usize, Vec<Node<'a>>)> {
+        let tail = Tail::at(self.draft, nodes, tile, &self.racing)?;
+        let nodes = nodes[..tail.length].to_vec();
+        // A single branch is better taken from inside.
+        if !tail.has_several_steps() || matches!(nodes[..], [Node { kind: Kind::If(_) | Kind::Block(_), .. }]) {
+            return None;
+        }
+        // A lane that sits out the steps may have no slot, unless it has just stored to it.
+        let has_slot = |slot| tail.is_stored_by_all(slot) || self.is_just_stored(earlier, tail.slots[slot]);
+        let suits_all = (0..tail.slots.len()).all(has_slot) && tail.is_exact(self.draft, tile, false);
+        let first_lanes = tail.first_lanes(self.draft).filter(|&(rank, count)| {
+            tile == WARP && (!suits_all || is_thread_index(self.draft, rank)) && tail.is_exact(self.draft, count, true)
+        });
+        let new = match first_lanes {
+            Some((rank, count)) => vec![self.narrowed(nodes, &tail, rank, count)],
+            None if suits_all => self.rewrite(nodes, &tail, tile),
+            None => return None,
+        };
+        Some((tail.length, new))
+    }
+
+    fn is_just_stored(&self, earlier: &[Node<'a>], slot: &Expr) -> bool {
+        let effects = &self.draft.effects;
+        let mut targets = earlier.iter().rev().map_while(|node| match &node.expr()?.kind {
+            ExprKind::Assign { target, .. } if effects.loads(target) => Some(target),
+            _ => None,
+        });
+        targets.any(|target| {
+            let since = Span { start: target.loc.span.start, ..slot.loc.span };
+            same_element(self.draft, target, slot) && variables(slot).into_iter().all(|var| effects.is_kept(var, since))
+        })
+    }
+
+    /// The tail under one test for the `count` lanes that take any of its steps.
+    fn narrowed(&mut self, mut nodes: Vec<Node<'a>>, tail: &Tail<'a>, rank: &'a Expr, count: u8) -> Node<'a> {
+        let (agree, control) = (Uniformity::Lanes(count), nodes[0].control);
+        let test = Test::Comparison(text![(rank, Precedence::Shift), " < ", count.to_string()]);
+        let guard = Node::guarded(test, agree, Body::default(), tail.span);
+        let mut guard = Node { control, span: tail.span, ..guard }.leading(&mut nodes[0]);
+        for node in &mut nodes {
+            node.home = None;
+            node.control = control.map(|it| Control {
+                together: it.together.min(agree),
+                among_live: it.among_live.min(agree),
+                within_function: it.within_function.min(agree),
+            });
+        }
+        let is_idle = |test: &&Expr| matches!(&written(test).kind, ExprKind::Binary(_, _, bound) if constant(bound) == Some(count.into()));
+        let mut new = Vec::new();
+        for node in self.rewrite(nodes, tail, count) {
+            match &node.kind {
+                Kind::If(branch)
+                    if !holds_steps(&node)
+                        && branch.test.exprs().iter().all(is_idle)
+                        && let [only @ Node { kind: Kind::Simple { .. }, .. }] = &branch.then.nodes[..]
+                        && !only.declares()
+                        && !self.draft.has_comment(&node)
+                        && branch.then.braces.is_none() =>
+                {
+                    new.push(Node { home: None, control: node.control, ..only.clone() });
+                }
+                _ => new.push(node),
+            }
+        }
+        guard.bodies_mut().for_each(|body| body.nodes = std::mem::take(&mut new));
+        guard
+    }
+
+    /// `s[t] = x; if (lane < 16) { steps }`, with the whole tile taking the steps and only the stores left under the
+    /// test. The first step's operand is then a register too.
+    fn widened(&mut self, earlier: &[Node<'a>], node: &Node<'a>, tile: u8) -> Option<(usize, Vec<Node<'a>>)> {
+        let (Kind::If(branch), half, effects) = (&node.kind, tile / 2, &self.draft.effects) else { return None };
+        let is_stable = branch.test.exprs().into_iter().all(|test| effects.is_stable(test, node.span));
+        if branch.agree != Uniformity::Lanes(half) || branch.otherwise.is_some() || branch.rigid || !is_stable {
+            return None;
+        }
+        let tail = Tail::at(self.draft, &branch.then.nodes, tile, &self.racing)?;
+        let is_harmless = |step: &Step| {
+            !step.sets_variable
+                && !step.divides
+                && step.counters.iter().all(|it| effects.is_local_to(it.var, tail.span))
+        };
+        // The other half now takes the steps too, so it may be read only before it has taken one.
+        let reads_in_time = |(read, slot, partner): (&Access, usize, Partner)| {
+            partner.op == BinaryOp::Add
+                && (!partner.may_leave(half)
+                    || partner.farthest == u32::from(half) && !partner.ascends && tail.is_before_writes(read, slot))
+        };
+        let holds = tail.length == branch.then.nodes.len()
+            && tail.has_several_steps()
+            && tail.steps.iter().all(is_harmless)
+            && tail.partners().all(reads_in_time)
+            && tail.partners().any(|(_, _, partner)| partner.may_leave(half))
+            && tail.slots.iter().all(|slot| self.is_just_stored(earlier, slot))
+            && tail.is_exact(self.draft, half, true)
+            && tail.is_exact(self.draft, tile, false);
+        if !holds {
+            return None;
+        }
+        let mut run = branch.then.nodes.clone();
+        run.iter_mut().for_each(|inner| (inner.control, inner.home) = (node.control, None));
+        let mut new = self.rewrite(run, &tail, tile);
+        let mut stores = new.split_off(new.len() - tail.slots.len());
+        stores.iter_mut().for_each(|store| store.control = branch.then.nodes[0].control);
+        let guard = Node::guarded(branch.test.clone(), branch.agree, Body::of(stores), node.span);
+        new.push(Node { control: node.control, ..guard });
+        new.splice(..0, self.draft.comments_of(node));
+        Some((1, new))
+    }
+
+    fn rewrite(&mut self, mut nodes: Vec<Node<'a>>, tail: &Tail<'a>, tile: u8) -> Vec<Node<'a>> {
+        let (draft, control, span) = (&mut *self.draft, nodes[0].control, tail.span);
+        let stem = if draft.is_available("partial") { "partial" } else { "folded" };
+        let registers: Vec<_> = tail.slots.iter().map(|slot| (draft.fresh(stem), draft.type_of(slot))).collect();
+        let number = self.registers.tails.len();
+        self.registers.tails.push(Bounds { first: tail.slots[0].loc, last: tail.slots[registers.len() - 1].loc, span });
+        for (access, role) in tail.accesses() {
+            let is_gone = role.partner.is_some_and(|partner| !partner.may_leave(tile));
+            self.registers.accesses.insert(access.expr.loc, (number, is_gone));
+            if role.partner.is_none() {
+                draft.speller.move_to(access.expr, registers[role.slot].0);
+            }
+        }
+        for (read, slot, _) in tail.partners().filter(|(_, _, it)| tile == WARP && it.varies && it.may_leave(tile)) {
+            self.registers
+                .apart
+                .extend(stores_to(draft, tail.slots[slot]).into_iter().map(|store| (read.expr.loc, store)));
+        }
+        let (mut loads, mut stores) = (Vec::new(), Vec::new());
+        for (slot, (name, ty)) in tail.slots.iter().zip(&registers) {
+            let load = Node::local(*name, ty.clone(), Some(Text::definition(slot)), false, span).leading(&mut nodes[0]);
+            let store =
+                Node::simple(text![Text::definition(slot), " = ", *name, ";"], Span { start: span.end, ..span });
+            loads.push(Node { control, ..load });
+            stores.push(Node { control, ..store });
+        }
+        let mut body = Body::of(nodes);
+        Fetcher { draft, tail, registers: &registers, tile, next_step: 0 }.fetch_in(&mut body);
+        draft.because("keep the steps in a register and shuffle, in the same order of operations");
+        loads.into_iter().chain(body.nodes).chain(stores).collect()
+    }
+}
+
+/// The function's stores to a slot whose address never changes.
+fn stores_to(draft: &Draft, slot: &Expr) -> Vec<Loc> {
+    let mut found = Vec::new();
+    if variables(slot).into_iter().all(|var| draft.effects.is_kept(var, draft.function.span)) {
+        ir::Node::Stmt(&draft.function.body).walk_exprs(&mut |expr| {
+            found.extend(assigned(expr).filter(|target| same_element(draft, target, slot)).map(|target| target.loc));
+        });
+    }
+    found
+}
+
+/// Puts shuffles in the place of the reads of other lanes' slots.
+struct Fetcher<'f, 'a> {
+    draft: &'f mut Draft<'a>,
+    tail: &'f Tail<'a>,
+    registers: &'f [(NameId, TypeName<'a>)],
+    tile: u8,
+    next_step: usize,
+}
+
+impl<'a> Fetcher<'_, 'a> {
+    fn fetch_in(&mut self, body: &mut Body<'a>) {
+        for mut node in std::mem::take(&mut body.nodes) {
+            if is_warp_sync(self.draft, &node) {
+                body.nodes.extend(self.draft.comments_of(&node));
+                continue;
+            }
+            if holds_steps(&node) {
+                node.bodies_mut().for_each(|inner| self.fetch_in(inner));
+            } else {
+                let (step, roles) = (&self.tail.steps[self.next_step], &self.tail.roles[self.next_step]);
+                self.next_step += 1;
+                let mut reads: Vec<_> = step.accesses.iter().zip(roles).collect();
+                while let Some(&(first, &Role { slot, partner })) = reads.first() {
+                    let is_twin = |read: &mut (&Access, &Role)| {
+                        std::ptr::eq(read.0, first) || same_element(self.draft, read.0.expr, first.expr)
+                    };
+                    let twins: Vec<_> = reads.extract_if(.., is_twin).map(|read| read.0).collect();
+                    let local = partner.and_then(|partner| self.fetch(&twins, slot, partner, node.span));
+                    body.nodes.extend(local.map(|local| local.leading(&mut node)));
+                }
+            }
+            body.nodes.push(node);
+        }
+    }
+
+    /// Serves the reads of one element in a step. Gives the declaration that must come before the step, if one must.
+    fn fetch(&mut self, reads: &[&Access<'a>], slot: usize, partner: Partner<'a>, at: Span) -> Option<Node<'a>> {
+        let (draft, (register, ty), tile) = (&mut *self.draft, &self.registers[slot], self.tile);
+        let is_bound = reads.iter().any(|read| read.is_bound);
+        if !partner.is_shuffled(tile) && !is_bound {
+            return None;
+        }
+        let name = match partner.op {
+            BinaryOp::Add => "shfl_down",
+            BinaryOp::Sub => "shfl_up",
+            _ => "shfl_xor",
+        };
+        let distance = partner.distance.map_or_else(|| text![partner.farthest.to_string()], Text::from);
+        let in_memory = Text::definition(reads[0].expr);
+        let or_memory =
+            |near: Text<'a>| text![distance.clone(), " < ", tile.to_string(), " ? ", near, " : ", in_memory.clone()];
+        let (is_mixed, is_sure) = (partner.varies && partner.may_leave(tile), reads.iter().any(|read| read.tests == 0));
+        let mut value = match partner.is_shuffled(tile) {
+            true => super::map::shuffle(draft, tile, name, text![*register, ", ", distance.clone()]),
+            false => in_memory.clone(),
+        };
+        let other = draft.fresh("other");
+        let mut spelled = other;
+        if is_mixed && is_sure {
+            value = or_memory(value);
+        } else if is_mixed {
+            // Only the lanes that read the memory before may read it now.
+            spelled = draft.inline(text!["(", or_memory(text![other]), ")"]);
+        }
+        let is_promoted = draft.types_of(reads[0].expr).iter().any(|ty| matches!(ty, Type::Int { bytes: ..4, .. }));
+        let needs_variable = reads.len() > 1 || !is_sure || is_mixed || is_bound || is_promoted;
+        if !needs_variable {
+            spelled = draft.inline(value.clone());
+        }
+        reads.iter().for_each(|read| draft.speller.move_to(read.expr, spelled));
+        needs_variable.then(|| Node::local(other, ty.clone(), Some(value), false, at))
     }
 }

@@ -1,33 +1,43 @@
-//! Recognises the steps of a reduction or a scan: `s[t] = f(s[t], s[t + d])` and its kin.
+//! Cuts statements into steps: pieces of plain computation, each with the elements that it reads and writes.
 
 use super::WARP;
 use crate::analysis::Uniformity;
-use crate::ir::{self, BinaryOp, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId};
+use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, Type, UnaryOp, VarId};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{condition_of, operands, path_to, variables};
-use crate::rewrite::syntax::{Body, Kind, Node, Precedence, text, written};
+use crate::rewrite::effects::{condition_of, operands, variables};
+use crate::rewrite::syntax::{Kind, Node, Precedence, text, written};
 use crate::source::Loc;
 
-/// `slot = [register =] f(slot, partner)`
+/// A statement that the lanes of a tile start together.
+#[derive(Default)]
 pub struct Step<'a> {
-    pub assignment: &'a Expr,
-    pub slot: &'a Expr,
-    pub register: Option<VarId>,
-    pub own_reads: Vec<&'a Expr>,
-    pub partner: &'a Expr,
-    pub op: BinaryOp,
-    /// `None` where it is the difference of two constant indices.
-    pub distance: Option<&'a Expr>,
-    /// The greatest distance.
-    pub farthest: u32,
-    /// Only some lanes of the tile take it.
-    pub guarded: bool,
+    pub roots: Vec<&'a Expr>,
+    /// In the order in which lock step makes them.
+    pub accesses: Vec<Access<'a>>,
+    /// Those of the loops round it.
+    pub counters: Vec<Counter>,
+    /// The test of a step that is an `if` with no `else`.
+    pub guard: Option<&'a Expr>,
+    pub sets_variable: bool,
+    pub divides: bool,
 }
 
-impl Step<'_> {
-    pub fn leaves(&self, tile: u8) -> bool {
-        self.farthest >= u32::from(tile)
-    }
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    pub expr: &'a Expr,
+    /// For a write: the assignment.
+    pub assignment: Option<&'a Expr>,
+    /// The tests within the step that it is made under.
+    pub tests: usize,
+    /// A function takes it by reference.
+    pub is_bound: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Counter {
+    pub var: VarId,
+    pub greatest: u32,
+    pub descends: bool,
 }
 
 pub fn is_warp_sync(draft: &Draft, node: &Node) -> bool {
@@ -35,59 +45,160 @@ pub fn is_warp_sync(draft: &Draft, node: &Node) -> bool {
     site.is_some_and(|site| &*site.name == "__syncwarp")
 }
 
-/// The steps that a statement consists of. `counters` are those of the loops round it, with their greatest values.
-pub fn steps_of<'a>(
-    draft: &Draft<'a>,
-    node: &Node<'a>,
-    tile: u8,
-    counters: &[(VarId, u32)],
-    guarded: bool,
-) -> Option<Vec<Step<'a>>> {
-    let inner = |body: &Body<'a>, counters: &[(VarId, u32)], guarded| {
-        let statements = body.nodes.iter().filter(|node| !is_warp_sync(draft, node));
-        let all: Option<Vec<_>> = statements.map(|node| steps_of(draft, node, tile, counters, guarded)).collect();
-        all.map(|all| all.into_iter().flatten().collect::<Vec<_>>())
-    };
-    let is_plain = |node| draft.open_roots(node).into_iter().all(|expr| !draft.effects.loads(expr));
+/// Whether a statement only holds steps, because a whole tile takes one way through it.
+pub fn holds_steps(node: &Node) -> bool {
     match &node.kind {
-        Kind::If(branch)
-            if branch.otherwise.is_none()
-                && !guarded
-                && is_plain(node)
-                && branch.test.exprs().into_iter().all(|it| draft.effects.is_pure(it)) =>
-        {
-            let parts = branch.agree < Uniformity::Block;
-            inner(&branch.then, counters, parts).filter(|steps| !parts || (steps.len() == 1 && !steps[0].leaves(tile)))
-        }
-        Kind::Loop(looped) if !guarded && looped.agree >= Uniformity::Lanes(tile) && is_plain(node) => {
-            inner(&looped.body, &[counters, &[counter_of(draft, looped.source)?]].concat(), false)
-        }
-        _ => Some(vec![step(draft, node.expr()?, counters, guarded)?]),
+        Kind::If(branch) => branch.agree == Uniformity::Block && branch.otherwise.is_none() && branch.init.is_none(),
+        Kind::Loop(_) | Kind::Block(_) => true,
+        _ => false,
     }
 }
 
-/// The counter of `for (int d = 16; ...; d /= 2)` or `for (int d = 1; d < 32; d *= 2)`, and its greatest value.
-fn counter_of(draft: &Draft, looped: &ir::Loop) -> Option<(VarId, u32)> {
-    let Some(Stmt { kind: StmtKind::Decl(all), .. }) = &looped.init else { return None };
-    let ([counter], Some(ExprKind::Assign { op: Some(op), value, .. })) =
-        (&all[..], looped.step.as_ref().map(|it| &it.kind))
-    else {
-        return None;
+/// The steps that a statement consists of, if it is nothing else. A `__syncwarp` is none.
+pub fn steps_of<'a>(draft: &Draft<'a>, node: &Node<'a>, tile: u8, counters: &[Counter]) -> Option<Vec<Step<'a>>> {
+    if is_warp_sync(draft, node) {
+        return Some(Vec::new());
+    }
+    if !holds_steps(node) {
+        let guard = match &node.kind {
+            Kind::If(branch) if branch.otherwise.is_none() => branch.test.exprs().first().copied(),
+            _ => None,
+        };
+        let mut step = Step { counters: counters.to_vec(), guard, ..Step::default() };
+        return step.add_statement(draft, node, 0).then(|| vec![step]);
+    }
+    let mut counters = counters.to_vec();
+    let is_plain = match &node.kind {
+        Kind::Loop(looped) => {
+            counters.push(counter_of(draft, looped.source)?);
+            looped.agree >= Uniformity::Lanes(tile)
+                && looped.source.cond.iter().all(|cond| draft.effects.is_harmless(cond))
+        }
+        Kind::If(branch) => branch.test.exprs().into_iter().all(|test| draft.effects.is_harmless(test)),
+        _ => true,
     };
-    let start = constant(counter.init.as_ref()?)?;
-    let greatest = match (op, constant(value)?, &written(looped.cond.as_ref()?).kind) {
-        (BinaryOp::Div, 2, _) | (BinaryOp::Shr, 1, _) => start,
-        (BinaryOp::Mul, 2, ExprKind::Binary(test, left, bound))
-        | (BinaryOp::Shl, 1, ExprKind::Binary(test, left, bound))
-            if start == 1 && variables(left) == [counter.var] && matches!(written(left).kind, ExprKind::Var(_)) =>
-        {
-            let bound =
-                constant(bound)?.checked_sub([BinaryOp::Le, BinaryOp::Lt].iter().position(|it| it == test)? as u32)?;
-            1 << bound.checked_ilog2()?
+    let inner = node.bodies().flat_map(|body| &body.nodes).map(|inner| steps_of(draft, inner, tile, &counters));
+    Some(inner.collect::<Option<Vec<_>>>().filter(|_| is_plain)?.into_iter().flatten().collect())
+}
+
+impl<'a> Step<'a> {
+    fn add_statement(&mut self, draft: &Draft<'a>, node: &Node<'a>, tests: usize) -> bool {
+        let inner = |step: &mut Self, tests| {
+            node.bodies().flat_map(|body| &body.nodes).all(|inner| step.add_statement(draft, inner, tests))
+        };
+        self.roots.extend(draft.open_roots(node));
+        match &node.kind {
+            Kind::Simple { stmt: Some(stmt), .. } => match &stmt.kind {
+                StmtKind::Empty => true,
+                StmtKind::Expr(expr) => self.add(draft, expr, tests),
+                StmtKind::Decl(all) => all.iter().all(|declarator| {
+                    let is_plain = draft.unit[declarator.var].storage == Storage::Local
+                        && !draft.effects.is_reference(declarator.var);
+                    self.sets_variable = true;
+                    is_plain && declarator.init.iter().all(|init| self.add(draft, init, tests))
+                }),
+                _ => false,
+            },
+            Kind::If(branch) if branch.init.is_none() => {
+                branch.test.exprs().into_iter().all(|test| self.add(draft, test, tests)) && inner(self, tests + 1)
+            }
+            Kind::Block(_) => inner(self, tests),
+            _ => false,
+        }
+    }
+
+    /// False if the expression may do more than compute with elements and local variables.
+    fn add(&mut self, draft: &Draft<'a>, expr: &'a Expr, tests: usize) -> bool {
+        let effects = &draft.effects;
+        let is_local =
+            |var: VarId| !effects.is_reference(var) && effects.variables.get(&var).is_some_and(|it| !it.escapes);
+        self.divides |= matches!(
+            expr.kind,
+            ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..)
+                | ExprKind::Assign { op: Some(BinaryOp::Div | BinaryOp::Rem), .. }
+        );
+        match &expr.kind {
+            ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _) => {
+                self.accesses.push(Access { expr, assignment: None, tests, is_bound: false });
+                effects.is_pure(expr) && !effects.address_loads(expr)
+            }
+            ExprKind::Assign { target, value, .. } => {
+                let is_plain = self.add(draft, value, tests) && self.add(draft, target, tests);
+                match (&target.kind, self.accesses.last_mut()) {
+                    (ExprKind::Var(var), _) => {
+                        self.sets_variable = true;
+                        is_plain && is_local(*var)
+                    }
+                    (_, Some(access)) if std::ptr::eq(access.expr, &**target) => {
+                        access.assignment = Some(expr);
+                        is_plain
+                    }
+                    _ => false,
+                }
+            }
+            ExprKind::Call(call) => {
+                let callees = draft.program.callees(draft.unit, expr);
+                let is_known =
+                    matches!(call.callee, Callee::Builtin(_)) || !callees.is_empty() || effects.is_pure(expr);
+                let binds = callees.iter().flat_map(|callee| draft.program.copies(*callee)).any(|(unit, function)| {
+                    function.params.iter().any(|param| matches!(unit[unit[*param].ty], Type::Reference(_)))
+                });
+                let is_value = |arg: &Expr| !matches!(draft.unit[arg.ty], Type::Pointer(_) | Type::Array { .. });
+                let is_plain = call.args.iter().all(|arg| is_value(arg) && self.add(draft, arg, tests));
+                for access in &mut self.accesses {
+                    access.is_bound |= binds && call.args.iter().any(|arg| std::ptr::eq(written(arg), access.expr));
+                }
+                is_plain
+                    && is_known
+                    && call.object.iter().all(|object| effects.is_pure(object) || is_temporary(object))
+                    && !draft.program.facts.sites.contains_key(&expr.loc)
+                    && callees.into_iter().all(|callee| only_computes(draft, callee))
+            }
+            ExprKind::Binary(..)
+            | ExprKind::Cast { to_reference: false, .. }
+            | ExprKind::Conditional { .. }
+            | ExprKind::Unary(UnaryOp::Negate | UnaryOp::Not | UnaryOp::Complement, _) => operands(expr)
+                .into_iter()
+                .all(|operand| self.add(draft, operand, tests + usize::from(condition_of(expr, operand).is_some()))),
+            ExprKind::Cast { .. } | ExprKind::Unary(UnaryOp::AddressOf, _) | ExprKind::Lambda(_) => false,
+            _ => effects.is_pure(expr) && !effects.loads(expr),
+        }
+    }
+}
+
+/// `Op()`
+fn is_temporary(object: &Expr) -> bool {
+    matches!(&written(object).kind, ExprKind::Construct { args, .. } if args.is_empty())
+}
+
+/// The counter of `for (int d = 16; ...; d /= 2)` or `for (int d = 1; d < 32; d *= 2)`.
+fn counter_of(draft: &Draft, looped: &ir::Loop) -> Option<Counter> {
+    let (var, start) = match &looped.init.as_ref()?.kind {
+        StmtKind::Decl(all) if all.len() == 1 => (all[0].var, constant(all[0].init.as_ref()?)?),
+        StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. }) => {
+            (variable(target)?, constant(value)?)
         }
         _ => return None,
     };
-    draft.effects.is_kept(counter.var, looped.body.loc.span).then_some((counter.var, greatest))
+    let ExprKind::Assign { op: Some(op), target, value } = &looped.step.as_ref()?.kind else { return None };
+    let (greatest, descends) = match (op, constant(value)?, &written(looped.cond.as_ref()?).kind) {
+        (BinaryOp::Div, 2, _) | (BinaryOp::Shr, 1, _) => (start, true),
+        (BinaryOp::Mul, 2, ExprKind::Binary(test, left, bound))
+        | (BinaryOp::Shl, 1, ExprKind::Binary(test, left, bound))
+            if start == 1 && variable(left) == Some(var) =>
+        {
+            let bound =
+                constant(bound)?.checked_sub([BinaryOp::Le, BinaryOp::Lt].iter().position(|it| it == test)? as u32)?;
+            (1 << bound.checked_ilog2()?, false)
+        }
+        _ => return None,
+    };
+    let is_counter = variable(target) == Some(var) && draft.effects.is_kept(var, looped.body.loc.span);
+    is_counter.then_some(Counter { var, greatest, descends })
+}
+
+pub fn variable(expr: &Expr) -> Option<VarId> {
+    if let ExprKind::Var(var) = written(expr).kind { Some(var) } else { None }
 }
 
 pub fn constant(expr: &Expr) -> Option<u32> {
@@ -95,6 +206,8 @@ pub fn constant(expr: &Expr) -> Option<u32> {
         ExprKind::Int(value) => u32::try_from(*value).ok(),
         ExprKind::Special(ir::Special::WarpSize) => Some(WARP.into()),
         ExprKind::Binary(BinaryOp::Div, left, right) => constant(left)?.checked_div(constant(right)?),
+        ExprKind::Binary(BinaryOp::Shr, left, right) => constant(left)?.checked_shr(constant(right)?),
+        ExprKind::Binary(BinaryOp::Sub, left, right) => constant(left)?.checked_sub(constant(right)?),
         _ => None,
     }
 }
@@ -106,60 +219,7 @@ pub fn same(draft: &Draft, a: &Expr, b: &Expr) -> bool {
             text
         })
     };
-    spelled(a).is_some_and(|text| Some(text) == spelled(b)) && variables(a) == variables(b)
-}
-
-pub fn step<'a>(draft: &Draft<'a>, assignment: &'a Expr, counters: &[(VarId, u32)], guarded: bool) -> Option<Step<'a>> {
-    let ExprKind::Assign { op: update, target: slot, value } = &assignment.kind else { return None };
-    let ExprKind::Index { base, index } = &slot.kind else { return None };
-    let (register, value) = match &written(value).kind {
-        ExprKind::Assign { target, value, .. } if update.is_none() && !draft.effects.loads(target) => (
-            Some(
-                draft
-                    .effects
-                    .holder(target)
-                    .filter(|_| matches!(target.kind, ExprKind::Var(_)) && target.ty == slot.ty)?,
-            ),
-            &**value,
-        ),
-        _ => (None, &**value),
-    };
-    let mut reads = Vec::new();
-    if assignment.loc.in_macro.is_some() || !collect_reads(draft, value, &mut reads) {
-        return None;
-    }
-    let (own_reads, others): (Vec<_>, Vec<_>) = reads.into_iter().partition(|read| same(draft, read, slot));
-    let [partner @ Expr { kind: ExprKind::Index { base: other_base, index: other_index }, .. }] = others[..] else {
-        return None;
-    };
-    let (op, distance, farthest) = match (&written(other_index).kind, constant(index)) {
-        (_, Some(own)) => (BinaryOp::Add, None, constant(other_index)?.checked_sub(own)?),
-        (ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::BitXor), own, distance), _)
-            if same(draft, index, own) =>
-        {
-            let farthest = match written(distance).kind {
-                ExprKind::Var(var) => counters.iter().find(|counter| counter.0 == var)?.1,
-                _ => constant(distance)?,
-            };
-            (*op, Some(&**distance), farthest)
-        }
-        _ => return None,
-    };
-    let is_conditional = path_to(value, &|it| std::ptr::eq(it, partner))?
-        .windows(2)
-        .any(|pair| condition_of(pair[0], pair[1]).is_some());
-    let is_lane = op != BinaryOp::BitXor || is_thread_index(draft, index);
-    (same(draft, base, other_base) && !is_conditional && is_lane && farthest > 0).then_some(Step {
-        assignment,
-        slot,
-        register,
-        own_reads,
-        partner,
-        op,
-        distance,
-        farthest,
-        guarded,
-    })
+    variables(a) == variables(b) && spelled(a).is_some_and(|text| Some(text) == spelled(b))
 }
 
 /// Only then is `i ^ d` the slot of lane `lane ^ d`.
@@ -169,25 +229,15 @@ pub fn is_thread_index<'a>(draft: &Draft<'a>, index: &'a Expr) -> bool {
         if matches!(base.kind, ExprKind::Special(ir::Special::ThreadIdx)) && &**field == "x" && is_one_row)
 }
 
-/// Finds the elements that a value is computed from. False if it has an effect or may read other memory.
-fn collect_reads<'a>(draft: &Draft<'a>, expr: &'a Expr, reads: &mut Vec<&'a Expr>) -> bool {
-    match &expr.kind {
-        ExprKind::Index { .. } => {
-            reads.push(expr);
-            draft.effects.is_pure(expr) && !draft.effects.address_loads(expr)
-        }
-        ExprKind::Call(call) => {
-            let is_value = |arg: &Expr| !matches!(draft.unit[arg.ty], Type::Pointer(_) | Type::Array { .. });
-            let is_site = draft.program.facts.sites.contains_key(&expr.loc);
-            let computes =
-                draft.program.callees(draft.unit, expr).into_iter().all(|callee| only_computes(draft, callee));
-            !is_site && computes && call.args.iter().all(|arg| is_value(arg) && collect_reads(draft, arg, reads))
-        }
-        ExprKind::Binary(..) | ExprKind::Cast { .. } | ExprKind::Conditional { .. } => {
-            operands(expr).into_iter().all(|operand| collect_reads(draft, operand, reads))
-        }
-        _ => draft.effects.is_pure(expr) && !draft.effects.loads(expr),
-    }
+/// It is `threadIdx.x` under one of those operations.
+pub fn is_part_of_thread<'a>(draft: &Draft<'a>, expr: &'a Expr, forms: [(BinaryOp, u32); 2]) -> bool {
+    matches!(&draft.effects.source_of(expr).kind, ExprKind::Binary(op, thread, by)
+        if is_thread_index(draft, thread) && constant(by).is_some_and(|by| forms.contains(&(*op, by))))
+        && draft.shapes().all(|shape| shape.extents[1..] == [1, 1])
+}
+
+pub fn is_lane<'a>(draft: &Draft<'a>, expr: &'a Expr) -> bool {
+    is_part_of_thread(draft, expr, [(BinaryOp::Rem, 32), (BinaryOp::BitAnd, 31)])
 }
 
 /// Whether a function, such as a reduction's operator, touches no memory but its arguments and its object.
@@ -196,18 +246,15 @@ fn only_computes(draft: &Draft, callee: Loc) -> bool {
         let mut computes = true;
         ir::Node::Stmt(&function.body).walk(&mut |node| {
             computes &= match node {
-                ir::Node::Stmt(stmt) => !matches!(stmt.kind, StmtKind::Asm(_) | StmtKind::Lost(_)),
+                ir::Node::Stmt(Stmt { kind, .. }) => !matches!(kind, StmtKind::Asm(_) | StmtKind::Lost(_)),
                 ir::Node::Expr(expr) => match &expr.kind {
-                    ExprKind::Index { .. }
-                    | ExprKind::Unary(ir::UnaryOp::Deref, _)
-                    | ExprKind::Assign { .. }
-                    | ExprKind::Lost { .. } => false,
+                    ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _) | ExprKind::Lost { .. } => false,
                     ExprKind::Var(var) => !matches!(unit[*var].storage, Storage::Shared | Storage::Global),
                     ExprKind::Call(_) => {
                         draft.program.callees(unit, expr).is_empty()
                             && !draft.program.facts.sites.contains_key(&expr.loc)
                     }
-                    _ => true,
+                    _ => crate::rewrite::effects::assigned(expr).is_none(),
                 },
             };
         });
