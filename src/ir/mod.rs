@@ -111,6 +111,8 @@ pub struct Function {
     pub declarations: Vec<Span>,
     pub space: Space,
     pub role: Role,
+    /// Declared `virtual`, or an override, even one that does not say so.
+    pub is_virtual: bool,
     pub templating: Templating,
     /// The class of a member.
     pub owner: Option<RecordId>,

@@ -103,6 +103,7 @@ impl<'tu> Cursor<'tu> {
         is_bit_field => clang_Cursor_isBitField,
         is_anonymous_record => clang_Cursor_isAnonymousRecordDecl,
         is_static_method => clang_CXXMethod_isStatic,
+        is_virtual => clang_CXXMethod_isVirtual,
         is_deleted => clang_CXXMethod_isDeleted,
         is_defaulted => clang_CXXMethod_isDefaulted,
         is_copy_constructor => clang_CXXConstructor_isCopyConstructor,

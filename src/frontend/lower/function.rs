@@ -36,6 +36,7 @@ fn blank_function() -> Function {
         declarations: Vec::new(),
         space: Space::Device,
         role: Role::Free,
+        is_virtual: false,
         templating: Templating::Plain,
         owner: None,
         template_params: Vec::new(),
@@ -180,6 +181,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
         function.name = plain_name(cursor).into();
         function.result = if cursor.is_invalid() { TypeId::UNKNOWN } else { self.ty(declared.result_type()) };
         function.owner = class.filter(|_| !is_closure).map(|class| self.record_of(class));
+        function.is_virtual = declared.is_virtual() || cursor.is_virtual();
         function.role = match cursor.templated_kind() {
             _ if is_closure => Role::Lambda,
             CXCursor_Constructor => Role::Constructor,
@@ -270,6 +272,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         let notes = cursor.map(annotations).unwrap_or_default();
         let says = |word: &str| head.clone().any(|at| text.is(at, word));
         let has = |note: &str| notes.iter().any(|known| known == note) || says(&format!("__{note}__"));
+        function.is_virtual |= says("virtual");
         function.space = if has("global") {
             Space::Kernel
         } else if says("__host__") || !has("device") && says("constexpr") {
