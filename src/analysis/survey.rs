@@ -173,12 +173,9 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
                 ExprKind::Special(_) | ExprKind::Lost { .. } => uses.context = true,
                 ExprKind::This | ExprKind::Unary(UnaryOp::Deref, _) => uses.memory = true,
                 ExprKind::Cast { volatile: true, .. } => uses.warp_memory = true,
-                ExprKind::Lambda(callee)
-                | ExprKind::Construct { constructor: Some(callee), .. }
-                | ExprKind::Function(Callee::Function(callee)) => {
-                    uses.memory = true;
-                    callees.push(*callee);
-                }
+                ExprKind::Lambda(_)
+                | ExprKind::Construct { constructor: Some(_), .. }
+                | ExprKind::Function(Callee::Function(_)) => uses.memory = true,
                 ExprKind::Call(call) => {
                     sites.extend(intrinsic_of(unit, call).map(|(name, intrinsic)| Site {
                         loc: expr.loc,
@@ -187,12 +184,11 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
                         in_ptx: false,
                     }));
                     match &call.callee {
-                        Callee::Function(callee) => callees.push(*callee),
-                        Callee::Unresolved { name, candidates } => {
+                        Callee::Function(_) => {}
+                        Callee::Unresolved { name, .. } => {
                             uses.context = true;
                             uses.site |= Intrinsic::named(name).is_some()
                                 || (call.object.is_some() && group_operation(name).is_some());
-                            callees.extend(candidates);
                         }
                         Callee::Builtin(name) => {
                             uses.thread[0] |= &**name == "thread_rank";
@@ -207,6 +203,7 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
     });
     uses.site |= !sites.is_empty();
     uses.barrier = sites.iter().any(|site| site.intrinsic.members == Members::Block);
+    Node::Stmt(&function.body).walk_exprs(&mut |expr| callees.extend(expr.referenced()));
     callees.sort();
     callees.dedup();
     outline

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Unanalyzed;
-use super::launch::{callers, referenced, with_callers};
+use super::launch::{callers, with_callers};
 use super::lower::Lowered;
 use crate::ir::{
     Callee, Expr, ExprKind, Function, Intrinsic, Name, Node, ParseError, Space, Stmt, StmtKind, Storage, Unit, VarId,
@@ -92,7 +92,7 @@ impl<'u> Unknowns<'u> {
                 }
             }
             Node::Expr(site @ Expr { kind: ExprKind::Call(call), .. })
-                if is_site(site) || referenced(site).iter().any(|callee| self.reaches_site[callee.0 as usize]) =>
+                if is_site(site) || site.referenced().iter().any(|callee| self.reaches_site[callee.0 as usize]) =>
             {
                 self.doubts.extend(guard.or(self.after_jump).map(|name| Unanalyzed {
                     span: call.name_loc.span,
@@ -189,13 +189,13 @@ impl Coverage {
                     has_site |= is_site(expr);
                     let name = call.name_loc.in_macro.unwrap_or(call.name_loc.span);
                     self.see(project, Span { end: name.start + 1, ..name });
-                    if let (Callee::Unresolved { name, .. }, []) = (&call.callee, referenced(expr)) {
+                    if let (Callee::Unresolved { name, .. }, []) = (&call.callee, expr.referenced()) {
                         self.loose_names.push((name.clone(), expr.loc.span));
                     }
                 }
                 ExprKind::Function(_) => {
                     let named =
-                        referenced(expr).iter().map(|id| &unit[*id]).filter(|named| named.space != Space::Kernel);
+                        expr.referenced().iter().map(|id| &unit[*id]).filter(|named| named.space != Space::Kernel);
                     self.loose_names.extend(named.map(|named| (named.name.clone(), expr.loc.span)));
                 }
                 _ => {}

@@ -1,6 +1,6 @@
 //! Traversal of a body in source order. It does not enter lambdas, which are functions of their own.
 
-use super::{Expr, ExprKind, Stmt, StmtKind};
+use super::{Callee, Expr, ExprKind, FunctionId, Stmt, StmtKind};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Node<'a> {
@@ -97,7 +97,30 @@ fn expr_children<'a>(expr: &'a Expr, visit: &mut dyn FnMut(Node<'a>)) {
     }
 }
 
+impl Callee {
+    /// The functions that it may be.
+    pub fn targets(&self) -> &[FunctionId] {
+        match self {
+            Callee::Function(function) => std::slice::from_ref(function),
+            Callee::Unresolved { candidates, .. } => candidates,
+            Callee::Builtin(_) => &[],
+        }
+    }
+}
+
 impl Expr {
+    /// The functions that the expression itself calls, names or defines.
+    pub fn referenced(&self) -> &[FunctionId] {
+        match &self.kind {
+            ExprKind::Call(call) => call.callee.targets(),
+            ExprKind::Function(callee) => callee.targets(),
+            ExprKind::Lambda(function) | ExprKind::Construct { constructor: Some(function), .. } => {
+                std::slice::from_ref(function)
+            }
+            _ => &[],
+        }
+    }
+
     pub fn has_lost_part(&self) -> bool {
         let mut lost = false;
         Node::Expr(self).walk_exprs(&mut |part| lost |= matches!(part.kind, ExprKind::Lost { .. }));

@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashSet;
 
-use super::targets;
 use crate::ir::{Call, Callee, Expr, ExprKind, Node, Stmt, StmtKind, Type, UnaryOp, Unit, VarId};
 
 /// The variable that an lvalue is, or is a field of.
@@ -28,7 +27,7 @@ pub fn changed_by(unit: &Unit, call: &Call, depth: usize) -> Vec<VarId> {
     let may_change = |at: usize| match &call.callee {
         Callee::Builtin(name) => matches!(&**name, "swap" | "tie"),
         Callee::Unresolved { candidates, .. } if candidates.is_empty() => true,
-        known => targets(known).iter().any(|&target| {
+        known => known.targets().iter().any(|&target| {
             let by_reference = unit[target]
                 .params
                 .get(at)

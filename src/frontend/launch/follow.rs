@@ -2,10 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::LAUNCH;
 use super::effects::{Effects, changed_by, variable};
 use super::factors::{self, Definitions};
 use super::value::{self, Ints, Value, fit, is_dim3};
-use super::{LAUNCH, targets};
 use crate::ir::{
     BinaryOp, Call, Callee, Expr, ExprKind, Factors, FunctionId, Launch, Name, Node, Space, Special, Stmt, StmtKind,
     Storage, Type, TypeId, UnaryOp, Unit, VarId,
@@ -366,7 +366,7 @@ impl<'u> Follower<'u> {
 
     /// A function that is used as a value may be called or launched in any way.
     fn escape(&mut self, callee: &Callee, span: Span) -> Ints {
-        for &target in targets(callee) {
+        for &target in callee.targets() {
             if self.unit[target].space == Space::Kernel {
                 self.record(span, target, &[Default::default()], &[Default::default()], (&[], &[]), &[]);
             } else if self.launching[target.0 as usize] {
@@ -399,7 +399,7 @@ impl<'u> Follower<'u> {
             Callee::Function(_) => "",
         };
         call.object.iter().for_each(|object| drop(self.value(object)));
-        let result = match (name, &call.args[..], targets(&call.callee)) {
+        let result = match (name, &call.args[..], call.callee.targets()) {
             (LAUNCH, [grid, block, kernel, args @ ..], _) => {
                 self.launch(span, kernel, [grid, block], args, &call.template_args)
             }
@@ -446,9 +446,9 @@ impl<'u> Follower<'u> {
                 self.unseen.push((name.clone(), span))
             }
             ExprKind::Function(callee) => {
-                let any_marked = targets(callee).iter().any(|target| self.unit[*target].space == Space::Kernel);
+                let any_marked = callee.targets().iter().any(|target| self.unit[*target].space == Space::Kernel);
                 for &target in
-                    targets(callee).iter().filter(|target| !any_marked || self.unit[**target].space == Space::Kernel)
+                    callee.targets().iter().filter(|target| !any_marked || self.unit[**target].space == Space::Kernel)
                 {
                     self.record(span, target, &grid, &block, (&args, &factors), &constants);
                 }

@@ -36,27 +36,6 @@ pub fn node(configuration: Expr, kernel_call: Expr) -> ExprKind {
     }
 }
 
-/// The functions that a callee may be.
-pub fn targets(callee: &Callee) -> &[FunctionId] {
-    match callee {
-        Callee::Function(function) => std::slice::from_ref(function),
-        Callee::Unresolved { candidates, .. } => candidates,
-        Callee::Builtin(_) => &[],
-    }
-}
-
-/// The functions that an expression itself calls, names or defines.
-pub fn referenced(expr: &Expr) -> &[FunctionId] {
-    match &expr.kind {
-        ExprKind::Call(call) => targets(&call.callee),
-        ExprKind::Function(callee) => targets(callee),
-        ExprKind::Lambda(function) | ExprKind::Construct { constructor: Some(function), .. } => {
-            std::slice::from_ref(function)
-        }
-        _ => &[],
-    }
-}
-
 pub fn is_launch(expr: &Expr) -> bool {
     matches!(&expr.kind, ExprKind::Call(call) if matches!(&call.callee, Callee::Builtin(name) if &**name == LAUNCH))
 }
@@ -66,7 +45,7 @@ pub fn callers(unit: &Unit) -> Vec<Vec<usize>> {
     let mut callers = vec![Vec::new(); unit.functions.len()];
     for (at, function) in unit.functions.iter().enumerate() {
         Node::Stmt(&function.body).walk_exprs(&mut |expr| {
-            let callees = referenced(expr).iter().filter(|target| unit[**target].space != Space::Kernel);
+            let callees = expr.referenced().iter().filter(|target| unit[**target].space != Space::Kernel);
             callees.for_each(|target| callers[target.0 as usize].push(at));
         });
     }
@@ -85,7 +64,7 @@ pub fn with_callers(callers: &[Vec<usize>], mut marked: Vec<bool>) -> Vec<bool> 
 fn names_kernel(unit: &Unit, function: &Function) -> bool {
     let mut found = false;
     Node::Stmt(&function.body).walk_exprs(&mut |expr| {
-        found |= is_launch(expr) || referenced(expr).iter().any(|target| unit[*target].space == Space::Kernel);
+        found |= is_launch(expr) || expr.referenced().iter().any(|target| unit[*target].space == Space::Kernel);
     });
     found
 }

@@ -1,7 +1,7 @@
 //! Drops the host code, and what only it reaches.
 
 use super::{Lowered, Lowerer};
-use crate::frontend::launch::{is_launch, referenced};
+use crate::frontend::launch::is_launch;
 use crate::ir::{Callee, Expr, ExprKind, FunctionId, Intrinsic, Length, Node, Role, Space, Special, Storage, Type};
 
 /// Gives each function in an expression its new id.
@@ -45,7 +45,7 @@ impl Lowerer<'_, '_> {
                     Callee::Builtin(name) => {
                         Intrinsic::named(name).is_some() || matches!(&**name, "sync" | "this_thread_block")
                     }
-                    _ => !referenced(expr).is_empty() && referenced(expr).iter().all(is_device_only),
+                    _ => !expr.referenced().is_empty() && expr.referenced().iter().all(is_device_only),
                 },
                 _ => false,
             };
@@ -85,7 +85,7 @@ impl Lowerer<'_, '_> {
                 unit[id].params.iter().filter_map(|parameter| unit[*parameter].default.as_ref()).map(Node::Expr);
             for root in defaults.chain([Node::Stmt(&unit[id].body)]) {
                 root.walk_exprs(&mut |expr| {
-                    pending.extend(referenced(expr));
+                    pending.extend(expr.referenced());
                     if let (ExprKind::Construct { .. }, Type::Record(record)) = (&expr.kind, &unit[expr.ty]) {
                         pending.append(&mut implicit[record.0 as usize]);
                     }
