@@ -1,6 +1,6 @@
 //! Unified diffs that `git apply` and `patch -p1` take, byte for byte.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
@@ -14,7 +14,8 @@ use similar::{Algorithm, ChangeTag, DiffOp, TextDiffConfig};
 use super::text::{self, BOLD, CYAN, GREEN, RED, printable};
 use crate::config::root;
 use crate::driver::{Change, Overlay};
-use crate::source::{FileId, Sources};
+use crate::rewrite::{Edit, edited};
+use crate::source::{FileId, Sources, Span};
 
 const CONTEXT_LINES: usize = 3;
 
@@ -43,6 +44,41 @@ pub fn from_overlay(old: &Sources, overlay: Overlay) -> Vec<FileChange<'_>> {
     let mut changes: Vec<_> = overlay.into_iter().filter_map(change).filter(|file| file.old != file.new).collect();
     changes.sort_by_key(|file| file.path);
     changes
+}
+
+/// Some whole lines of a file, before and after the edits in them.
+pub struct Passage<'a> {
+    pub text: FileChange<'a>,
+    /// How many lines come before it in the old file and in the new one.
+    pub lines_before: [usize; 2],
+}
+
+/// What one change does, by path and place. It costs the size of the edits, and not that of their files.
+pub fn passages(change: &Change) -> Vec<Passage<'_>> {
+    let edits = BTreeSet::from_iter(&change.set().edits);
+    let mut passages = Vec::new();
+    for edits in Vec::from_iter(edits).chunk_by(|a, b| a.span.file == b.span.file) {
+        let id = edits[0].span.file;
+        let Some(file) = change.pass.sources().get(id) else { continue };
+        let around = |edit: &Edit| text::lines_around(&file.bytes, edit.span.range(), CONTEXT_LINES);
+        let (mut removed, mut added) = (0, 0);
+        for near in edits.chunk_by(|a, b| around(b).start <= around(a).end) {
+            let range = around(near[0]).start..around(near[near.len() - 1]).end;
+            let shifted = |edit: &&Edit| {
+                let [start, end] = [edit.span.start, edit.span.end].map(|offset| offset - range.start as u32);
+                Edit { span: Span { file: id, start, end }, text: edit.text.clone() }
+            };
+            let old = &file.bytes[range.clone()];
+            let new = edited(old, &Vec::from_iter(near.iter().map(shifted)));
+            let before = file.position(range.start as u32).0 as usize - 1;
+            let lines_before = [before, before + added - removed];
+            (removed, added) = (removed + old.lines().count(), added + new.lines().count());
+            let text = FileChange { id, path: &file.path, old: old.into(), new: new.into() };
+            passages.push(Passage { text, lines_before });
+        }
+    }
+    passages.sort_by_key(|passage| passage.text.path);
+    passages
 }
 
 impl FileChange<'_> {
@@ -82,6 +118,12 @@ pub enum Header {
 
 /// Paths are relative to `base`. A hunk's heading gives the reason of the one of `changes` that made it.
 pub fn unified(files: &[FileChange], base: &Path, header: Header, changes: &[Change]) -> Vec<u8> {
+    let mut editing = BTreeMap::<FileId, Vec<&Change>>::new();
+    for change in changes {
+        for file in BTreeSet::from_iter(change.set().edits.iter().map(|edit| edit.span.file)) {
+            editing.entry(file).or_default().push(change);
+        }
+    }
     let mut out = Vec::new();
     for file in files {
         let path = root::relative(file.path, base);
@@ -91,7 +133,7 @@ pub fn unified(files: &[FileChange], base: &Path, header: Header, changes: &[Cha
         }
         let end = if old_name.contains(' ') { "\t" } else { "" };
         let _ = writeln!(out, "--- {old_name}{end}\n+++ {new_name}{end}");
-        let edits = edited_lines(file, changes);
+        let edits = edited_lines(file, editing.remove(&file.id).unwrap_or_default());
         for hunk in file.hunks() {
             let lines = hunk.ops[0].old_range().start..hunk.ops[hunk.ops.len() - 1].old_range().end;
             let _ = writeln!(out, "{}{}", UnifiedHunkHeader::new(&hunk.ops), heading(&edits, lines));
@@ -113,7 +155,7 @@ pub fn unified(files: &[FileChange], base: &Path, header: Header, changes: &[Cha
 
 /// The line of each edit that was planned on the file's old bytes, from 0 and in order, with its change.
 /// An edit that several changes share, such as an include, is left out.
-fn edited_lines<'a>(file: &FileChange, changes: &'a [Change]) -> Vec<(usize, &'a Change)> {
+fn edited_lines<'a>(file: &FileChange, changes: Vec<&'a Change>) -> Vec<(usize, &'a Change)> {
     let mut edits = BTreeMap::<_, Option<_>>::new();
     for change in changes {
         let source = change.pass.sources().get(file.id);

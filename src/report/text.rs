@@ -1,5 +1,7 @@
 //! Wording and colours that the formats share.
 
+use std::ops::Range;
+
 use anstyle::{AnsiColor, Style};
 
 use crate::rewrite::{Assumption, ChangeSet, Safety};
@@ -39,4 +41,11 @@ pub fn reasons(set: &ChangeSet) -> String {
 /// With the name by which `warpmend.toml` accepts it.
 pub fn assumption(assumption: &Assumption) -> String {
     format!("{} [{}]", assumption.text, assumption.id)
+}
+
+/// The whole lines that a range of bytes touches, with some more on each side.
+pub fn lines_around(bytes: &[u8], range: Range<usize>, beside: usize) -> Range<usize> {
+    let [start, end] = [range.start, range.end].map(|offset| offset.min(bytes.len()));
+    let first = memchr::memrchr_iter(b'\n', &bytes[..start]).nth(beside).map_or(0, |at| at + 1);
+    first..memchr::memchr_iter(b'\n', &bytes[end..]).nth(beside).map_or(bytes.len(), |at| end + at + 1)
 }

@@ -35,6 +35,29 @@ fn the_page_holds_every_finding_and_refers_to_nothing_else() {
     assert_eq!(findings[5]["lanes"]["reach"], json!([u32::MAX, 0xff]));
 }
 
+#[test]
+fn the_hunks_of_each_change_lead_from_the_old_file_to_that_change_alone() {
+    let old = format!("// A banner.\n\n{}{}{}", barrier("a"), "\n".repeat(9), shuffle("b"));
+    let page = page(&Project::of(&[("a.cu", &old)]));
+    let data: Value = serde_json::from_str(between(&page, "application/json\">", "</script>")).unwrap();
+    assert_eq!(entries(&data, "changes").len(), 2);
+    for (change, rule) in entries(&data, "changes").iter().zip(["divergent-barrier", "legacy-intrinsic"]) {
+        let mut lines: Vec<_> = old.lines().collect();
+        for hunk in entries(&change["files"][0], "hunks") {
+            let side = |other: char| {
+                let shown = entries(hunk, "lines").iter().map(|line| line.as_str().unwrap());
+                Vec::from_iter(shown.filter(|line| !line.starts_with(other)).map(|line| &line[1..]))
+            };
+            let [from, to] = ["old", "new"].map(|key| hunk[key].as_u64().unwrap() as usize - 1);
+            assert_eq!(Vec::from_iter(old.lines().skip(from).take(side('+').len())), side('+'));
+            lines.splice(to..to + side('+').len(), side('-'));
+        }
+        let alone = Project::of(&[("a.cu", &old)]);
+        alone.expect(0, &["apply", "--select", rule]);
+        assert_eq!(lines, Vec::from_iter(alone.text("a.cu").lines()));
+    }
+}
+
 /// Opens the page in a browser, and returns what `script` returns there.
 fn in_browser(project: &Project, script: &str) -> Value {
     let helpers = "const all = (selector) => [...document.querySelectorAll(selector)];

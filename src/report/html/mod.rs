@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use similar::ChangeTag;
 
-use super::diff::{self, Hunk};
+use super::diff::{self, Hunk, Passage};
 use super::{Diagnostic, Remedy, Report, json, text};
 use crate::config::timeline;
 use crate::driver::{Change, ChangeKey, Pass, Rechecked};
@@ -108,17 +108,18 @@ impl<'a> Outcomes<'a> {
 
 fn excerpt(report: &Report, diagnostic: &Diagnostic) -> Value {
     let bytes = report.pass.sources().get(diagnostic.span.file).map_or(&[][..], |file| &file.bytes);
-    let line_ends = memchr::memrchr_iter(b'\n', &bytes[..(diagnostic.span.start as usize).min(bytes.len())]);
-    let start = { line_ends }.nth(EXCERPT_LINES_BESIDE).map_or(0, |end| end + 1);
+    let start = diagnostic.span.start as usize;
+    let lines = bytes[text::lines_around(bytes, start..start, EXCERPT_LINES_BESIDE)].lines().map(line_text);
     let before = EXCERPT_LINES_BESIDE.min((diagnostic.place.line as usize).saturating_sub(1));
-    let lines = bytes[start..].lines().take(before + 1 + EXCERPT_LINES_BESIDE).map(line_text);
     json!({"first": diagnostic.place.line as usize - before, "lines": Vec::from_iter(lines)})
 }
 
 fn shown(report: &Report, change: &Change) -> Value {
-    let files = diff::from_overlay(change.pass.sources(), change.overlay());
-    let files = files.iter().map(|file| {
-        json!({"path": report.settings.shown(file.path), "hunks": Vec::from_iter(file.hunks().iter().map(hunk))})
+    let passages = diff::passages(change);
+    let hunks =
+        |passage: &Passage| Vec::from_iter(passage.text.hunks().iter().map(|it| hunk(it, passage.lines_before)));
+    let files = passages.chunk_by(|a, b| a.text.id == b.text.id).map(|file| {
+        json!({"path": report.settings.shown(file[0].text.path), "hunks": Vec::from_iter(file.iter().flat_map(hunks))})
     });
     json!({
         "reasons": change.set().reasons,
@@ -127,7 +128,7 @@ fn shown(report: &Report, change: &Change) -> Value {
     })
 }
 
-fn hunk(hunk: &Hunk) -> Value {
+fn hunk(hunk: &Hunk, [old, new]: [usize; 2]) -> Value {
     let lines = hunk.lines.iter().map(|line| {
         let sign = match line.tag() {
             ChangeTag::Equal => " ",
@@ -136,7 +137,7 @@ fn hunk(hunk: &Hunk) -> Value {
         };
         sign.to_owned() + &line_text(line.value())
     });
-    let (old, new) = (hunk.ops[0].old_range().start + 1, hunk.ops[0].new_range().start + 1);
+    let (old, new) = (old + hunk.ops[0].old_range().start + 1, new + hunk.ops[0].new_range().start + 1);
     json!({"old": old, "new": new, "lines": Vec::from_iter(lines)})
 }
 
