@@ -10,6 +10,7 @@ pub mod driver;
 pub mod frontend;
 pub mod guides;
 pub mod ir;
+pub mod packed;
 pub mod project;
 pub mod report;
 pub mod rewrite;

@@ -5,12 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::ir::{Intrinsic, Name};
 use crate::source::{Loc, Span};
 
 /// The widest aligned group of threads that is proved to agree. `Lanes(1)` proves nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Uniformity {
     /// 1, 2, 4, 8, 16 or 32. Lanes that a partial warp lacks do not count.
     Lanes(u8),
@@ -23,7 +24,7 @@ impl Uniformity {
 }
 
 /// The widest group of which all members run a statement or expression, or none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Control {
     /// Callers' guards count, and a thread that has left the kernel is missing.
     pub together: Uniformity,
@@ -33,7 +34,7 @@ pub struct Control {
     pub within_function: Uniformity,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Shape {
     pub extents: [u32; 3],
     /// A launch proves it. Otherwise it was tried for a witness, and a fix that depends on it is assumed.
@@ -46,7 +47,7 @@ impl Shape {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FunctionFacts {
     pub name: Name,
     pub span: Span,
@@ -61,7 +62,7 @@ pub struct FunctionFacts {
     pub incomplete: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SiteFacts {
     pub intrinsic: Intrinsic,
     pub name: Name,
@@ -83,7 +84,7 @@ pub struct SiteFacts {
     pub example: Option<Witness>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Witness {
     /// "in a block of 256, threads 0-31 reach this barrier and 32-255 do not"
     pub text: String,
@@ -96,14 +97,14 @@ pub struct Witness {
 }
 
 /// A call on the way from the kernel to a site.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct CallStep {
     pub caller: Loc,
     pub call: Loc,
     pub callee: Name,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Parting {
     /// An `if`, `switch`, `?:`, `&&` or `||`.
     Branch,
@@ -116,7 +117,7 @@ pub enum Parting {
 }
 
 /// The place at which the threads of a group part ways.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Guard {
     pub parting: Parting,
     pub cond: Loc,
@@ -130,7 +131,7 @@ pub struct Guard {
     pub through: Vec<(Name, Loc)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Fault {
     /// Part of a block or grid reaches its barrier.
     SplitBarrier,
@@ -143,7 +144,7 @@ pub enum Fault {
     ActiveMaskAsGroup,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Defect {
     pub fault: Fault,
     pub site: Loc,
@@ -156,7 +157,7 @@ pub struct Defect {
 }
 
 /// One of the two accesses of a hazard.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Side {
     /// The innermost statement of the hazard's function. For a condition or step, its `if`, `switch` or loop.
     pub statement: Loc,
@@ -168,7 +169,7 @@ pub struct Side {
     pub write: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Reach {
     /// The narrowest aligned group that holds both threads, for every pair that may collide within a warp.
     Lanes(u8),
@@ -177,7 +178,7 @@ pub enum Reach {
 }
 
 /// Two accesses by different threads that may overlap, one a plain write, with no sync that covers both.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hazard {
     /// The key of the innermost function of which one call makes both accesses.
     pub function: Loc,
@@ -200,7 +201,7 @@ pub struct Hazard {
 }
 
 /// Whose elements a read takes, if each lane's own is the one that the next store to that memory writes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Borrow {
     pub store: Loc,
     /// The sum of the tile sizes for which a lane uses an element that is nearer than that size, yet is not that of
@@ -208,7 +209,7 @@ pub struct Borrow {
     pub crosses: u8,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
     /// By `Function::key`.
     pub functions: BTreeMap<Loc, FunctionFacts>,

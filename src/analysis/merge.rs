@@ -1,9 +1,79 @@
 //! Adding facts to facts. Claims of uniformity only get weaker, and a defect or hazard is kept once.
 
+use std::collections::BTreeSet;
 use std::collections::btree_map::Entry;
 
-use super::{Borrow, Control, Defect, Facts, Hazard, Reach, SiteFacts, Uniformity};
+use rustc_hash::FxHashMap;
+
+use super::{Borrow, CallStep, Control, Defect, Facts, Hazard, Reach, Side, SiteFacts, Uniformity, UnitFacts};
+use crate::packed::Packed;
 use crate::source::Loc;
+
+/// The result depends on the order of the units, so give them in a fixed one. Only one is unpacked at a time.
+pub fn merge(units: &[&Packed<UnitFacts>]) -> Facts {
+    let (mut facts, mut listed) = (Facts::default(), Facts::default());
+    let (mut reached, mut doubtful, mut roots) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    for unit in units.iter().map(|unit| unit.unpack()) {
+        facts.absorb(&unit.launched);
+        listed.absorb(&unit.listed);
+        doubtful.extend(unit.doubtful);
+        reached.extend(unit.alone.iter().flat_map(|(root, run)| run.functions.keys().filter(move |key| *key != root)));
+        roots.push(Vec::from_iter(unit.alone.iter().map(|(root, _)| *root)));
+    }
+    reached.extend(facts.functions.keys().copied());
+    reached.retain(|key| !doubtful.contains(key));
+    let mut absorb_alone = |counts: &dyn Fn(&Facts, &Loc) -> bool| {
+        for (unit, roots) in units.iter().zip(&roots) {
+            let runs = if roots.iter().any(|root| counts(&facts, root)) { unit.unpack().alone } else { Vec::new() };
+            for (root, run) in runs {
+                if counts(&facts, &root) {
+                    facts.absorb(&run);
+                }
+            }
+        }
+    };
+    absorb_alone(&|_, root| !reached.contains(root));
+    // Functions that only call each other are left.
+    absorb_alone(&|facts, root| !facts.functions.contains_key(root));
+    facts.absorb(&listed);
+    for key in &doubtful {
+        if let Some(function) = facts.functions.get_mut(key) {
+            function.suppositions.insert(format!(
+                "calls that may mean `{}`, but could not be resolved, are made like the others",
+                function.name
+            ));
+        }
+    }
+    facts.settle();
+    facts
+}
+
+impl UnitFacts {
+    /// The keys of the functions that take part in what may be reported. What other units know of them counts too.
+    pub fn troubled(&self, reports_every_site: bool) -> BTreeSet<Loc> {
+        let callers = |calls: &[CallStep]| Vec::from_iter(calls.iter().map(|step| step.caller));
+        let mut keys = BTreeSet::new();
+        for run in self.alone.iter().map(|(_, run)| run).chain([&self.launched, &self.listed]) {
+            let sites = run.sites.values().filter(|site| reports_every_site || site.intrinsic.is_legacy());
+            keys.extend(sites.map(|site| site.function));
+            keys.extend(run.skipped.keys().filter(|loc| run.functions.contains_key(loc)));
+            for defect in &run.defects {
+                keys.extend(run.sites.get(&defect.site).map(|site| site.function));
+                keys.extend(callers(&defect.calls));
+            }
+            for hazard in &run.hazards {
+                keys.extend([hazard.function, hazard.first.access_function, hazard.second.access_function]);
+                keys.extend(callers(&hazard.calls));
+            }
+        }
+        keys
+    }
+}
+
+/// Where each hazard of a run stands in `Facts::hazards`.
+pub(super) type HazardIndex = FxHashMap<HazardKey, usize>;
+
+type HazardKey = (Side, Side, Loc, Option<Loc>, Reach);
 
 impl Control {
     pub(super) fn meet(self, other: Control) -> Control {
@@ -57,8 +127,9 @@ impl Facts {
         }
     }
 
-    pub(super) fn note_hazard(&mut self, hazard: Hazard) {
-        match self.hazards.iter_mut().rev().find(|known| hazard_key(known) == hazard_key(&hazard)) {
+    pub(super) fn note_hazard(&mut self, index: &mut HazardIndex, hazard: Hazard) {
+        let at = *index.entry(hazard_key(&hazard)).or_insert(self.hazards.len());
+        match self.hazards.get_mut(at) {
             Some(known) => join_hazards(known, &hazard),
             None => self.hazards.push(hazard),
         }
@@ -100,7 +171,7 @@ impl Facts {
     pub(super) fn settle(&mut self) {
         self.defects.sort_by(|a, b| defect_key(a).cmp(&defect_key(b)));
         self.defects.dedup_by(|a, b| defect_key(a) == defect_key(b));
-        self.hazards.sort_by(|a, b| hazard_key(a).cmp(&hazard_key(b)));
+        self.hazards.sort_by_cached_key(hazard_key);
         self.hazards.dedup_by(|later, kept| {
             let is_repeat = hazard_key(later) == hazard_key(kept);
             if is_repeat {
@@ -120,8 +191,8 @@ fn defect_key(defect: &Defect) -> impl Ord {
     )
 }
 
-fn hazard_key(hazard: &Hazard) -> impl Ord {
-    (&hazard.second, &hazard.first, hazard.function, hazard.carried_by, hazard.reach.max(Reach::Lanes(32)))
+fn hazard_key(hazard: &Hazard) -> HazardKey {
+    (hazard.second, hazard.first, hazard.function, hazard.carried_by, hazard.reach.max(Reach::Lanes(32)))
 }
 
 fn join_hazards(known: &mut Hazard, other: &Hazard) {

@@ -15,7 +15,10 @@ mod trace;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
+
 pub use self::facts::*;
+pub use self::merge::merge;
 use self::roots::Root;
 use self::runs::Runner;
 use self::survey::Survey;
@@ -30,7 +33,7 @@ pub struct Options {
 }
 
 /// The facts of a unit, before those of its library code are weighed against other units' calls.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct UnitFacts {
     launched: Facts,
     /// For each function that nothing in the unit reaches, by its key.
@@ -39,22 +42,6 @@ pub struct UnitFacts {
     listed: Facts,
     /// Functions that a dependent call may mean, though it was not followed into them.
     doubtful: BTreeSet<Loc>,
-}
-
-impl UnitFacts {
-    /// Whether a default rule will report something, so that the rewriter needs the unit's IR.
-    pub fn has_findings(&self) -> bool {
-        let mut runs = self.alone.iter().map(|(_, facts)| facts).chain([&self.launched, &self.listed]);
-        runs.any(|facts| {
-            !facts.defects.is_empty()
-                || !facts.hazards.is_empty()
-                || facts.sites.values().any(|site| site.intrinsic.is_legacy())
-        })
-    }
-
-    pub fn has_sites(&self) -> bool {
-        !self.listed.sites.is_empty()
-    }
 }
 
 /// Needs a deep stack: 256 MiB is enough for any IR that the frontend lowers.
@@ -100,35 +87,5 @@ fn listed_sites(unit: &Unit, survey: &Survey) -> Facts {
             facts.note_site(site.loc, SiteFacts::unreached(site, function.key));
         }
     }
-    facts
-}
-
-/// The result depends on the order of the units, so give them in a fixed one.
-pub fn merge<'a>(units: impl IntoIterator<Item = &'a UnitFacts>) -> Facts {
-    let units: Vec<&UnitFacts> = units.into_iter().collect();
-    let mut facts = Facts::default();
-    units.iter().for_each(|unit| facts.absorb(&unit.launched));
-    let doubtful: BTreeSet<Loc> = units.iter().flat_map(|unit| &unit.doubtful).copied().collect();
-    let alone = || units.iter().flat_map(|unit| &unit.alone);
-    let mut reached: BTreeSet<Loc> = facts.functions.keys().copied().collect();
-    reached.extend(alone().flat_map(|(root, run)| run.functions.keys().filter(move |key| *key != root)));
-    reached.retain(|key| !doubtful.contains(key));
-    alone().filter(|(root, _)| !reached.contains(root)).for_each(|(_, run)| facts.absorb(run));
-    // Functions that only call each other are left.
-    for (root, run) in alone() {
-        if !facts.functions.contains_key(root) {
-            facts.absorb(run);
-        }
-    }
-    units.iter().for_each(|unit| facts.absorb(&unit.listed));
-    for key in &doubtful {
-        if let Some(function) = facts.functions.get_mut(key) {
-            function.suppositions.insert(format!(
-                "calls that may mean `{}`, but could not be resolved, are made like the others",
-                function.name
-            ));
-        }
-    }
-    facts.settle();
     facts
 }

@@ -183,6 +183,7 @@ impl<'u> Runner<'u> {
             is_library,
             overlaps: Default::default(),
             users: Default::default(),
+            noted: Default::default(),
             facts: &mut facts,
         }
         .find();

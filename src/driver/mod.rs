@@ -1,32 +1,34 @@
 //! Runs the pipeline, on the files as they are saved or on an overlay of edits. It writes no file.
 
 mod change;
+mod clusters;
 mod grading;
 mod planning;
 mod recheck;
 pub mod suppress;
 mod units;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
 
 use indicatif::ProgressBar;
 use miette::{IntoDiagnostic, Result};
 
 pub use self::change::{Approved, Change, ChangeKey, Overlay, overlay};
+use self::clusters::Clusters;
 use self::grading::Seen;
 pub use self::grading::Verdict;
 pub use self::recheck::{Rechecked, recheck};
 use self::suppress::Suppression;
 use self::units::View;
 pub use self::units::{Analyzed, INACTIVE};
-use crate::analysis::Facts;
 use crate::config::Settings;
 use crate::frontend::{Frontend, ParsedUnit, Unanalyzed};
+use crate::ir::Name;
 use crate::project::Project;
-use crate::rewrite::{self, Plan};
+use crate::rewrite::Plan;
 use crate::rules::{self, Finding, Rule};
-use crate::source::{Sources, Span};
+use crate::source::{Loc, Sources, Span};
 
 pub struct Pipeline<'a> {
     pub settings: &'a Settings,
@@ -38,7 +40,6 @@ pub struct Pipeline<'a> {
 /// All that one run of the pipeline knows about one state of the sources.
 pub struct Pass {
     pub project: Project,
-    pub facts: Facts,
     /// Those that are in the paths given, not silenced and, for an upgrade, made worse by it.
     pub findings: Vec<Finding>,
     /// One for each finding.
@@ -54,6 +55,18 @@ pub struct Pass {
     /// One for each target.
     views: Vec<View>,
     before_upgrade: Option<View>,
+    /// Those of all units, in order.
+    functions: OnceLock<Vec<(Span, Name)>>,
+}
+
+/// What the rules say of all clusters.
+#[derive(Default)]
+struct Found {
+    /// By path and place.
+    findings: Vec<Finding>,
+    /// The cluster whose facts the findings of a function refer to, by the function's key.
+    clusters: BTreeMap<Loc, usize>,
+    skipped: BTreeMap<Loc, String>,
 }
 
 impl Pass {
@@ -64,6 +77,16 @@ impl Pass {
     /// The units of every target. One on which the parser failed is missing.
     pub fn units(&self) -> impl Iterator<Item = &ParsedUnit<Analyzed>> {
         self.views.iter().flat_map(|view| &view.units).map(Arc::as_ref)
+    }
+
+    /// The names of the device functions that hold a place, the outermost first.
+    fn functions_at(&self, span: Span) -> impl Iterator<Item = &Name> {
+        let all = || BTreeSet::from_iter(self.units().flat_map(|unit| &unit.result.functions));
+        let functions = self.functions.get_or_init(|| all().into_iter().cloned().collect());
+        let in_file = functions[functions.partition_point(|(function, _)| function.file < span.file)..].iter();
+        let before =
+            in_file.take_while(move |(function, _)| (function.file, function.start) <= (span.file, span.start));
+        before.filter(move |(function, _)| function.contains(span)).map(|(_, name)| name)
     }
 
     /// The unanalyzed code that is not merely inactive.
@@ -97,52 +120,65 @@ impl<'a> Pipeline<'a> {
     }
 
     fn conclude(&self, project: Project, views: Vec<View>, before_upgrade: Option<View>) -> Arc<Pass> {
-        let facts = units::facts(&views, &project.sources);
-        let found = self.find(&facts, &project, &views);
         let seen_in = |view: &View| {
-            let facts = units::facts(std::slice::from_ref(view), &project.sources);
-            Seen::new(view.target, &self.find(&facts, &project, std::slice::from_ref(view)))
+            let views = std::slice::from_ref(view);
+            Seen::new(view.target, &self.find(&project, views, &Clusters::of(views, &BTreeSet::new())).findings)
         };
-        let seen = match &views[..] {
-            [only] => vec![Seen::new(only.target, &found)],
-            several => several.iter().map(seen_in).collect(),
-        };
+        let mut seen: Vec<_> = views.iter().filter(|_| views.len() > 1).map(seen_in).collect();
         let seen_before = before_upgrade.as_ref().map(seen_in);
-
         let mut pass = Pass {
-            unanalyzed: units::unanalyzed(&views, &facts, &project),
             project,
-            facts,
             findings: Vec::new(),
             verdicts: Vec::new(),
             plan: Plan::default(),
+            unanalyzed: Vec::new(),
             silenced: 0,
             no_worse: 0,
             idle_suppressions: Vec::new(),
             views,
             before_upgrade,
+            functions: OnceLock::new(),
         };
-        for finding in self.unsilenced(&mut pass, found) {
-            if let Some(verdict) = grading::verdict(&finding, pass.sources(), &seen, seen_before.as_ref()) {
-                pass.findings.push(finding);
-                pass.verdicts.push(verdict);
-            } else {
-                pass.no_worse += 1;
+        // Only a plan shows which shared code the fixes edit. Its holders then join, and all is worked out again.
+        let mut edited = BTreeSet::new();
+        loop {
+            let clusters = Clusters::of(&pass.views, &edited);
+            let found = self.find(&pass.project, &pass.views, &clusters);
+            if let [only] = &pass.views[..] {
+                seen = vec![Seen::new(only.target, &found.findings)];
+            }
+            pass.unanalyzed = units::unanalyzed(&pass.views, found.skipped, &pass.project);
+            let unsilenced = self.unsilenced(&mut pass, found.findings);
+            let count = unsilenced.len();
+            let graded = |finding| {
+                let verdict = grading::verdict(&finding, pass.sources(), &seen, seen_before.as_ref())?;
+                Some((finding, verdict))
+            };
+            (pass.findings, pass.verdicts) = unsilenced.into_iter().filter_map(graded).unzip();
+            pass.no_worse = count - pass.findings.len();
+            match planning::plan(self.settings, &pass, &clusters, &found.clusters) {
+                Ok(plan) => return Arc::new(Pass { plan, ..pass }),
+                Err(joints) => edited.extend(joints),
             }
         }
-        pass.plan = self.plan(&pass);
-        Arc::new(pass)
     }
 
-    fn find(&self, facts: &Facts, project: &Project, views: &[View]) -> Vec<Finding> {
-        let mut findings = rules::check(facts, &project.sources, &self.settings.rules);
+    fn find(&self, project: &Project, views: &[View], clusters: &Clusters) -> Found {
+        let mut found = Found::default();
+        for (at, cluster) in clusters.all.iter().enumerate() {
+            let facts = clusters.facts(cluster, &project.sources);
+            let findings = rules::check(&facts, &project.sources, &self.settings.rules);
+            found.clusters.extend(findings.iter().map(|finding| (finding.function_key, at)));
+            found.findings.extend(findings);
+            found.skipped.extend(facts.skipped);
+        }
         if self.settings.rules.contains(&Rule::RemovedApi) {
             let in_view = |view: &View| rules::removed_api::check(project, view.target, |span| view.skips(span));
-            findings.extend(views.iter().flat_map(in_view));
-            rules::sort(&mut findings, &project.sources);
-            findings.dedup_by(|a, b| a.rule == Rule::RemovedApi && (a.rule, a.span) == (b.rule, b.span));
+            found.findings.extend(views.iter().flat_map(in_view));
         }
-        findings
+        rules::sort(&mut found.findings, &project.sources);
+        found.findings.dedup_by(|a, b| a.rule == Rule::RemovedApi && (a.rule, a.span) == (b.rule, b.span));
+        found
     }
 
     /// The findings in the paths given that no comment silences. Notes in `pass` what the comments did.
@@ -154,49 +190,28 @@ impl<'a> Pipeline<'a> {
         let sources = pass.sources().iter().filter(|(id, _)| files.contains(id));
         let suppressions: Vec<_> = sources.flat_map(|(id, file)| suppress::find(id, &file.bytes)).collect();
 
-        let silences = |suppression: &Suppression, rule: Rule, finding: &Finding| {
-            finding.rule == rule && suppression.covers.contains(Span { end: finding.span.start + 1, ..finding.span })
+        let key = |finding: &Finding| (finding.rule, finding.span.file, finding.span.start);
+        let places: BTreeSet<_> = findings.iter().map(key).collect();
+        let covered = |suppression: &Suppression, rule: Rule| {
+            let Span { file, start, end } = suppression.covers;
+            places.range((rule, file, start)..(rule, file, end.max(start)))
         };
         let mut idle = Vec::new();
         for suppression in suppressions.iter().filter(|suppression| is_chosen(suppression.comment)) {
-            let is_idle = |rule: &Rule| {
-                self.settings.rules.contains(rule) && !findings.iter().any(|found| silences(suppression, *rule, found))
-            };
+            let is_idle =
+                |rule: &Rule| self.settings.rules.contains(rule) && covered(suppression, *rule).next().is_none();
             let rules = suppression.rules.clone().map(|rules| rules.into_iter().filter(is_idle).collect::<Vec<_>>());
             if rules.as_ref().ok().is_none_or(|rules| !rules.is_empty() && was_analysed(pass, suppression)) {
                 idle.push(Suppression { rules, ..*suppression });
             }
         }
+        let allowed = suppressions.iter().flat_map(|it| it.rules.iter().flatten().map(move |&rule| (it, rule)));
+        let silenced: BTreeSet<_> = allowed.flat_map(|(suppression, rule)| covered(suppression, rule)).collect();
         let before = findings.len();
-        findings.retain(|finding| {
-            let allows = |it: &Suppression| it.rules.iter().flatten().any(|&rule| silences(it, rule, finding));
-            !suppressions.iter().any(allows)
-        });
+        findings.retain(|finding| !silenced.contains(&key(finding)));
         pass.silenced = before - findings.len();
         pass.idle_suppressions = idle;
         findings
-    }
-
-    fn plan(&self, pass: &Pass) -> Plan {
-        if pass.findings.is_empty() {
-            return Plan::default();
-        }
-        let request = &self.settings.request;
-        let in_root = pass.sources().iter().filter(|(_, file)| file.path.starts_with(&request.root));
-        let defines = std::iter::once(&request.flags).chain(request.commands.iter().map(|(_, flags)| flags));
-        let names = defines.flat_map(|flags| &flags.defines).filter_map(|define| define.split(['=', '(']).next());
-        let macros: BTreeSet<_> = names.map(str::to_owned).collect();
-        let input = rewrite::Input {
-            sources: pass.sources(),
-            units: &pass.units().filter_map(|unit| unit.result.ir.as_ref()).collect::<Vec<_>>(),
-            facts: &pass.facts,
-            findings: &[],
-            style: self.settings.style,
-            editable: &in_root.map(|(id, _)| id).filter(|id| pass.project.chosen.contains(id)).collect(),
-            dialect: pass.project.dialect,
-            command_line_macros: &Vec::from_iter(macros),
-        };
-        planning::plan_around_panics(&pass.findings, &|findings| rewrite::plan(&rewrite::Input { findings, ..input }))
     }
 }
 

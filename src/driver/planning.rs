@@ -1,12 +1,82 @@
-//! Plans the fixes so that a bug in one rewrite costs only that fix, and never the report.
+//! Plans the fixes cluster by cluster, and so that a bug in one rewrite costs only that fix and never the report.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::rewrite::{Manual, Plan};
-use crate::rules::Finding;
+use super::Pass;
+use super::clusters::{Cluster, Clusters};
+use crate::config::Settings;
+use crate::rewrite::{self, Manual, Plan};
+use crate::rules::{Finding, Rule};
+use crate::source::{Loc, Span};
 
-/// The findings on which `planner` panics, found by bisection, are left to a person.
-pub fn plan_around_panics(findings: &[Finding], planner: &dyn Fn(&[Finding]) -> Plan) -> Plan {
+/// Fails with the joints that the clusters lack. `homes` gives the cluster of each function that has a finding.
+pub fn plan(
+    settings: &Settings,
+    pass: &Pass,
+    clusters: &Clusters,
+    homes: &BTreeMap<Loc, usize>,
+) -> Result<Plan, BTreeSet<Span>> {
+    let request = &settings.request;
+    let in_root = pass.sources().iter().filter(|(_, file)| file.path.starts_with(&request.root));
+    let editable = in_root.map(|(id, _)| id).filter(|id| pass.project.chosen.contains(id)).collect();
+    let defines = std::iter::once(&request.flags).chain(request.commands.iter().map(|(_, flags)| flags));
+    let names = defines.flat_map(|flags| &flags.defines).filter_map(|define| define.split(['=', '(']).next());
+    let macros = Vec::from_iter(names.map(str::to_owned).collect::<BTreeSet<_>>());
+    let includes = rewrite::Includes::default();
+
+    let (mut whole, mut missing) = (Plan::default(), BTreeSet::new());
+    let no_units = Cluster::default();
+    let shares = clusters.all.iter().chain([&no_units]).zip(share_out(&pass.findings, clusters, homes));
+    for (cluster, share) in shares.filter(|(_, share)| !share.is_empty()) {
+        let units = cluster.ir();
+        let input = rewrite::Input {
+            sources: pass.sources(),
+            units: &Vec::from_iter(&units),
+            facts: &clusters.facts(cluster, pass.sources()),
+            findings: &[],
+            style: settings.style,
+            editable: &editable,
+            dialect: pass.project.dialect,
+            command_line_macros: &macros,
+            includes: &includes,
+        };
+        let planner = |findings: &[Finding]| rewrite::plan(&rewrite::Input { findings, ..input });
+        let plan = plan_around_panics(&pass.findings, share, &planner);
+        let edits = plan.change_sets.iter().flat_map(|set| &set.edits);
+        missing.extend(clusters.missing_joints(cluster, edits, &pass.project));
+        whole.change_sets.extend(plan.change_sets);
+        whole.manual.extend(plan.manual);
+    }
+    whole.change_sets.sort_by_key(|set| set.findings.first().copied());
+    whole.manual.sort_by_key(|manual| manual.finding);
+    if missing.is_empty() { Ok(whole) } else { Err(missing) }
+}
+
+/// The indices of each cluster's findings, and last those of none.
+///
+/// A removed name rests on no facts. It goes with the function that holds it, whose new text must take in the rename.
+fn share_out(findings: &[Finding], clusters: &Clusters, homes: &BTreeMap<Loc, usize>) -> Vec<Vec<usize>> {
+    let (mut shares, mut names) = (vec![Vec::new(); clusters.all.len()], BTreeMap::new());
+    for (index, finding) in findings.iter().enumerate() {
+        match finding.rule {
+            Rule::RemovedApi => drop(names.insert(finding.span, index)),
+            _ => shares[homes[&finding.function_key]].push(index),
+        }
+    }
+    for (cluster, share) in clusters.all.iter().zip(&mut shares).filter(|(_, share)| !share.is_empty()) {
+        for function in cluster.functions() {
+            let inside = Span { end: 0, ..function }..=Span { start: function.end, ..function };
+            share.extend(names.extract_if(inside, |_, _| true).map(|(_, index)| index));
+        }
+    }
+    shares.push(names.into_values().collect());
+    shares.iter_mut().for_each(|share| share.sort_unstable());
+    shares
+}
+
+/// Plans those of `findings` that `all` lists. The ones on which `planner` panics, found by bisection, are left to a person.
+fn plan_around_panics(findings: &[Finding], all: Vec<usize>, planner: &dyn Fn(&[Finding]) -> Plan) -> Plan {
     let attempt = |indices: &[usize]| {
         let some: Vec<_> = indices.iter().map(|&index| findings[index].clone()).collect();
         let mut plan = catch_unwind(AssertUnwindSafe(|| planner(&some))).ok()?;
@@ -14,7 +84,6 @@ pub fn plan_around_panics(findings: &[Finding], planner: &dyn Fn(&[Finding]) -> 
         in_sets.chain(plan.manual.iter_mut().map(|manual| &mut manual.finding)).for_each(|it| *it = indices[*it]);
         Some(plan)
     };
-    let all = Vec::from_iter(0..findings.len());
     if let Some(plan) = attempt(&all) {
         return plan;
     }
@@ -36,7 +105,7 @@ pub fn plan_around_panics(findings: &[Finding], planner: &dyn Fn(&[Finding]) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::{Rule, Subject};
+    use crate::rules::Subject;
 
     #[test]
     fn a_panic_costs_only_its_own_finding() {
@@ -57,7 +126,7 @@ mod tests {
                 |(finding, it): (_, &Finding)| Manual { finding, reason: it.function.clone(), step: String::new() };
             Plan { change_sets: Vec::new(), manual: findings.iter().enumerate().map(manual).collect() }
         };
-        let plan = plan_around_panics(&["a", "fatal", "b", "c"].map(finding), &planner);
+        let plan = plan_around_panics(&["a", "fatal", "b", "c"].map(finding), (0..4).collect(), &planner);
         let planned = Vec::from_iter(plan.manual.iter().map(|manual| (manual.finding, &manual.reason[..1])));
         assert_eq!(planned, [(0, "a"), (2, "b"), (3, "c"), (1, "w")]);
     }

@@ -113,8 +113,7 @@ fn bisect(
 }
 
 fn functions_at(pass: &Pass, span: Span) -> impl Iterator<Item = ChangeKey> {
-    let around = pass.facts.functions.values().filter(move |function| function.span.contains(span));
-    around.map(move |function| (span.file, function.name.to_string()))
+    pass.functions_at(span).map(move |name| (span.file, name.to_string()))
 }
 
 fn functions_changed(change: &Change) -> BTreeSet<ChangeKey> {

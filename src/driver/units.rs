@@ -7,19 +7,24 @@ use std::sync::Arc;
 use miette::{IntoDiagnostic, Result};
 
 use super::Pipeline;
-use crate::analysis::{self, Facts, UnitFacts};
+use crate::analysis::{self, UnitFacts};
 use crate::frontend::{Ledger, Parsed, ParsedUnit, Unanalyzed};
-use crate::ir::{ParseError, Unit};
+use crate::ir::{Name, ParseError, Unit};
+use crate::packed::Packed;
 use crate::project::{Job, Project, Target};
 use crate::rules::Rule;
-use crate::source::{FileId, Sources, Span};
+use crate::source::{FileId, Loc, Span};
 
 pub const INACTIVE: &str = "inactive";
 
 pub struct Analyzed {
-    pub facts: UnitFacts,
-    /// Kept only where there is something to rewrite, so that memory does not grow with the tree.
-    pub ir: Option<Unit>,
+    pub facts: Packed<UnitFacts>,
+    /// Kept only where there is something to report.
+    pub ir: Option<Packed<Unit>>,
+    /// Each definition, once.
+    pub functions: Box<[(Span, Name)]>,
+    /// Those that take part in what may be reported.
+    pub troubled: Box<[Span]>,
     pub errors: Vec<ParseError>,
     pub inactive: Vec<Span>,
     /// The unit's code, if the analysis failed on it.
@@ -31,7 +36,7 @@ pub struct Analyzed {
 pub struct View {
     pub target: Target,
     pub units: Vec<Arc<ParsedUnit<Analyzed>>>,
-    ledger: Ledger,
+    pub ledger: Ledger,
 }
 
 impl View {
@@ -79,9 +84,19 @@ fn analyze(pipeline: &Pipeline, project: &Project, unit: Unit) -> Analyzed {
         Ok(facts) => (facts, Vec::new()),
         Err(_) => (UnitFacts::default(), crashed(project, &unit)),
     };
-    let (errors, inactive) = (unit.errors.clone(), unit.inactive.clone());
-    let modernises = pipeline.settings.rules.contains(&Rule::RawSyncIntrinsic) && facts.has_sites();
-    Analyzed { ir: (facts.has_findings() || modernises).then_some(unit), facts, errors, inactive, crashed }
+    let troubled = facts.troubled(pipeline.settings.rules.contains(&Rule::RawSyncIntrinsic));
+    let troubled = unit.functions.iter().filter(|function| troubled.contains(&function.key));
+    let troubled = Box::from_iter(BTreeSet::from_iter(troubled.map(|function| function.span)));
+    let functions = BTreeSet::from_iter(unit.functions.iter().map(|function| (function.span, function.name.clone())));
+    Analyzed {
+        facts: Packed::new(&facts),
+        ir: (!troubled.is_empty()).then(|| Packed::new(&unit)),
+        functions: functions.into_iter().collect(),
+        troubled,
+        errors: unit.errors,
+        inactive: unit.inactive,
+        crashed,
+    }
 }
 
 /// Each site of the unit's own functions, and each such function that has none.
@@ -97,43 +112,14 @@ fn crashed(project: &Project, unit: &Unit) -> Vec<Unanalyzed> {
     gaps
 }
 
-/// What holds in all the views, with the doubts that their ledgers cast.
-pub fn facts(views: &[View], sources: &Sources) -> Facts {
-    let mut facts = analysis::merge(views.iter().flat_map(|view| &view.units).map(|unit| &unit.result.facts));
-    let unaccounted: BTreeMap<_, _> =
-        views.iter().flat_map(|view| &view.ledger.unaccounted).map(|(name, span)| (name, span.file)).collect();
-    let mut callees = BTreeMap::<_, Vec<_>>::new();
-    let mut doubted = Vec::new();
-    for (&key, function) in &facts.functions {
-        for &(_, caller) in &function.callers {
-            callees.entry(caller).or_default().push(key);
-        }
-        if let Some(&file) = unaccounted.get(&function.name) {
-            let file = sources.get(file).and_then(|file| file.path.file_name()).unwrap_or_default().display();
-            let name = &function.name;
-            doubted.push((key, format!("the code in {file} that was not analysed uses `{name}` as the rest does")));
-        }
-    }
-    while let Some((key, supposition)) = doubted.pop() {
-        if facts.functions.get_mut(&key).is_some_and(|function| function.suppositions.insert(supposition.clone())) {
-            doubted.extend(callees.get(&key).into_iter().flatten().map(|&callee| (callee, supposition.clone())));
-        }
-    }
-    facts
-}
-
 /// The gaps in the chosen files, by path and place. Code counts as inactive only if it is so in every view.
-pub fn unanalyzed(views: &[View], facts: &Facts, project: &Project) -> Vec<Unanalyzed> {
+pub fn unanalyzed(views: &[View], skipped: BTreeMap<Loc, String>, project: &Project) -> Vec<Unanalyzed> {
     let listed: Vec<BTreeSet<Span>> =
         views.iter().map(|view| view.ledger.unanalyzed.iter().map(|gap| gap.span).collect()).collect();
     let unparsed = views.iter().flat_map(|view| &view.ledger.unanalyzed);
     let unparsed = unparsed.filter(|gap| gap.kind != INACTIVE || listed.iter().all(|spans| spans.contains(&gap.span)));
     let crashed = views.iter().flat_map(|view| &view.units).flat_map(|unit| &unit.result.crashed);
-    let skipped = facts.skipped.iter().map(|(site, reason)| Unanalyzed {
-        span: site.span,
-        kind: "limit",
-        reason: reason.clone(),
-    });
+    let skipped = skipped.into_iter().map(|(site, reason)| Unanalyzed { span: site.span, kind: "limit", reason });
     let mut gaps: Vec<_> = unparsed.chain(crashed).cloned().chain(skipped).collect();
     gaps.retain(|gap| project.chosen.contains(&gap.span.file));
     gaps.sort_by_key(|gap| (project.sources.get(gap.span.file).map(|file| &file.path), gap.span, gap.kind == INACTIVE));

@@ -27,7 +27,15 @@ type Directives = (bool, Vec<Vec<u8>>);
 pub struct Headers<'a> {
     input: &'a Input<'a>,
     known: RefCell<BTreeMap<FileId, Rc<Header>>>,
+}
+
+/// The answers that take a search of the whole tree.
+#[derive(Default)]
+pub struct Includes {
     alias_is_free: OnceCell<bool>,
+    /// By file name, the files that may include it.
+    includers: OnceCell<BTreeMap<Vec<u8>, BTreeSet<FileId>>>,
+    included_badly: RefCell<BTreeMap<FileId, bool>>,
     /// By file name: whether it defines a macro that may break the header, and the names that it includes.
     directives: RefCell<BTreeMap<Vec<u8>, Directives>>,
 }
@@ -51,17 +59,17 @@ fn defines_breaking_macro(token: &Token) -> bool {
 
 /// The name of the file that a directive includes, without its folder.
 fn included_name<'t>(token: &Token<'t>) -> Option<&'t [u8]> {
-    let path = token
-        .text
-        .split(|byte| matches!(byte, b'"' | b'<' | b'>'))
-        .nth(1)
-        .filter(|_| is_directive(token, "include"))?;
+    quoted_name(token.text).filter(|_| is_directive(token, "include"))
+}
+
+fn quoted_name(text: &[u8]) -> Option<&[u8]> {
+    let path = text.split(|byte| matches!(byte, b'"' | b'<' | b'>')).nth(1)?;
     path.rsplit(|byte| matches!(byte, b'/' | b'\\')).next()
 }
 
 impl<'a> Headers<'a> {
     pub fn new(input: &'a Input<'a>) -> Self {
-        Self { input, known: RefCell::default(), alias_is_free: OnceCell::new(), directives: RefCell::default() }
+        Self { input, known: RefCell::default() }
     }
 
     pub fn of(&self, file: FileId) -> Rc<Header> {
@@ -141,7 +149,7 @@ impl<'a> Headers<'a> {
 
     /// No file uses `cg` for anything else.
     fn alias_is_free(&self) -> bool {
-        *self.alias_is_free.get_or_init(|| {
+        *self.input.includes.alias_is_free.get_or_init(|| {
             let in_word = |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
             let sources = self.input.sources;
             let mut suspects = sources.iter().filter(|(_, source)| {
@@ -177,7 +185,7 @@ impl<'a> Headers<'a> {
             if !seen.insert(name.clone()) {
                 continue;
             }
-            let mut known = self.directives.borrow_mut();
+            let mut known = self.input.includes.directives.borrow_mut();
             let (breaks, includes) = known.entry(name.clone()).or_insert_with(|| {
                 let is_named =
                     |path: &std::path::Path| path.file_name().is_some_and(|own| own.as_encoded_bytes() == name);
@@ -199,17 +207,33 @@ impl<'a> Headers<'a> {
         false
     }
 
-    /// Whether any file, parsed or not, reaches this one from inside braces or after a macro that breaks the header.
+    fn possible_includers(&self, name: &[u8]) -> impl Iterator<Item = FileId> {
+        const LONGEST_DIRECTIVE: usize = 4096;
+        let includers = self.input.includes.includers.get_or_init(|| {
+            let mut includers = BTreeMap::<_, BTreeSet<_>>::new();
+            for (id, source) in self.input.sources.iter() {
+                let tails = source.bytes.find_iter("include").map(|at| &source.bytes[at..]);
+                for name in tails.filter_map(|tail| quoted_name(&tail[..tail.len().min(LONGEST_DIRECTIVE)])) {
+                    includers.entry(name.to_vec()).or_default().insert(id);
+                }
+            }
+            includers
+        });
+        includers.get(name).into_iter().flatten().copied()
+    }
+
     fn is_included_badly(&self, file: FileId) -> bool {
+        *self.input.includes.included_badly.borrow_mut().entry(file).or_insert_with(|| self.has_bad_includer(file))
+    }
+
+    /// Whether any file, parsed or not, reaches this one from inside braces or after a macro that breaks the header.
+    fn has_bad_includer(&self, file: FileId) -> bool {
         let sources = self.input.sources;
         let (mut pending, mut seen) = (vec![file], BTreeSet::from([file]));
         while let Some(included) = pending.pop() {
             let Some(name) = sources.get(included).and_then(|source| source.path.file_name()) else { continue };
             let name = name.as_encoded_bytes();
-            let finder = memchr::memmem::Finder::new(name);
-            for (includer, _) in
-                sources.iter().filter(|(id, source)| *id != included && finder.find(&source.bytes).is_some())
-            {
+            for includer in self.possible_includers(name).filter(|&includer| includer != included) {
                 let (mut depth, mut is_broken, mut earlier) = (0, false, Vec::new());
                 for token in sources.all_tokens(whole(includer)) {
                     depth += token.nesting();

@@ -21,6 +21,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub use self::assumptions::ASSUMPTIONS;
 use self::assumptions::assumption;
 pub use self::change::*;
+pub use self::header::Includes;
 use self::plan::Planner;
 use self::program::Program;
 use crate::analysis::Facts;
@@ -48,6 +49,8 @@ pub struct Input<'a> {
     pub dialect: Option<u8>,
     /// The names of the macros that `-D` defines.
     pub command_line_macros: &'a [String],
+    /// Shared by the plans for the same `sources` and macros.
+    pub includes: &'a Includes,
 }
 
 /// Why a rewrite is not made, and what a person should do instead.

@@ -13,7 +13,7 @@ const MOST_LISTED: usize = 8;
 
 pub fn check(context: &Context) -> Vec<Finding> {
     let hazards = &context.facts.hazards;
-    let pair = |hazard: &Hazard| (hazard.first.clone(), hazard.second.clone(), hazard.carried_by);
+    let pair = |hazard: &Hazard| (hazard.first, hazard.second, hazard.carried_by);
     let between_warps: BTreeSet<_> = hazards.iter().filter(|hazard| hazard.reach == Reach::Warps).map(pair).collect();
     let mut causes: BTreeMap<(Loc, Rule), Vec<usize>> = BTreeMap::new();
     for (index, hazard) in hazards.iter().enumerate().filter(|(_, hazard)| hazard.witness.is_some()) {

@@ -16,6 +16,7 @@ mod html;
 mod integrations;
 mod interrupted;
 mod review;
+mod scale;
 mod suppressions;
 mod targets;
 mod verify;

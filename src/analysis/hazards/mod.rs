@@ -16,6 +16,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use self::overlap::Overlaps;
 use super::domain::{Algebra, Sym, Threads};
+use super::merge::HazardIndex;
 use super::shapes::Attempt;
 use super::trace::{self, Access, Action, Cover, Memory, Position, Scope, Trace, Wait};
 use super::{Facts, Hazard, Reach, Side, Witness};
@@ -36,6 +37,7 @@ pub struct Finder<'r, 'u> {
     pub is_library: bool,
     pub overlaps: Overlaps,
     pub users: OnceCell<FxHashMap<Sym, Threads>>,
+    pub noted: HazardIndex,
     pub facts: &'r mut Facts,
 }
 
@@ -205,7 +207,7 @@ impl Finder<'_, '_> {
             (Some((_, Scope::Statement(looped))), Some((_, Scope::Trip)), Some((_, Scope::Trip))) => Some(**looped),
             _ => None,
         };
-        self.facts.note_hazard(Hazard {
+        let hazard = Hazard {
             function: function.key,
             first: side(a, &a_path, body),
             second: side(b, &b_path, body),
@@ -216,7 +218,8 @@ impl Finder<'_, '_> {
             witness,
             calls: trace::calls(common),
             launch: self.launch,
-        });
+        };
+        self.facts.note_hazard(&mut self.noted, hazard);
     }
 }
 
