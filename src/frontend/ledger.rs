@@ -10,7 +10,6 @@ use super::worker::{CPU_SECONDS, MEMORY_BYTES};
 use super::{Ledger, Unanalyzed, suppose};
 use crate::ir::Name;
 use crate::project::lexer::{Key, Lexer};
-use crate::project::outline::DEEPEST;
 use crate::project::scan::{Branch, Signs};
 use crate::project::{Job, Project};
 use crate::source::{FileId, Span, covering};
@@ -82,8 +81,10 @@ impl<'p> Accounts<'p> {
     }
 
     fn failure(&self, span: Span) -> Option<Unanalyzed> {
-        if self.project.scan(span.file).item_at(span.start).is_some_and(|item| item.too_deep) {
-            return Some(gap(span, "limit", format!("this function is nested more than {DEEPEST} deep")));
+        if let Some(reason) =
+            self.project.scan(span.file).item_at(span.start).and_then(|item| self.project.excess(item))
+        {
+            return Some(gap(span, "limit", reason));
         }
         Some(match self.failures.get(&span.file)? {
             Failure::Crash => gap(

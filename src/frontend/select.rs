@@ -148,10 +148,11 @@ impl<'p> Selection<'p> {
     }
 
     pub fn usage(&self, id: ItemId) -> Use {
+        let item = self.project.item(id);
         match self.usage.get(&id) {
-            _ if self.project.item(id).too_deep && self.project.item(id).can_blank => Use::Blank,
+            _ if item.can_blank && self.project.excess(item).is_some() => Use::Blank,
             Some(usage) => *usage,
-            None if self.project.item(id).can_blank => Use::Blank,
+            None if item.can_blank => Use::Blank,
             None => Use::Kept,
         }
     }

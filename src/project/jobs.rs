@@ -16,8 +16,8 @@ use crate::source::FileId;
 const MOST_CONTEXT_FILES: usize = 24;
 
 impl Project {
-    fn reachable(&self, from: FileId, edges: impl Fn(FileId) -> Vec<FileId>) -> Vec<FileId> {
-        let (mut files, mut seen) = (vec![from], FxHashSet::from_iter([from]));
+    fn reachable(&self, mut files: Vec<FileId>, edges: impl Fn(FileId) -> Vec<FileId>) -> Vec<FileId> {
+        let mut seen = FxHashSet::from_iter(files.iter().copied());
         let mut next = 0;
         while let Some(&file) = files.get(next) {
             files.extend(edges(file).into_iter().filter(|file| seen.insert(*file)));
@@ -28,7 +28,7 @@ impl Project {
 
     /// The file and all that include it under any condition, nearest first.
     pub fn includers(&self, file: FileId) -> Vec<FileId> {
-        self.reachable(file, |file| self.direct_includers(file).to_vec())
+        self.reachable(vec![file], |file| self.direct_includers(file).to_vec())
     }
 
     pub fn direct_includers(&self, file: FileId) -> &[FileId] {
@@ -37,7 +37,11 @@ impl Project {
 
     /// The file and all that it includes under any condition.
     pub fn closure(&self, file: FileId) -> Vec<FileId> {
-        self.reachable(file, |file| self.included(file).iter().flatten().copied().collect())
+        self.closure_of(vec![file])
+    }
+
+    pub(super) fn closure_of(&self, files: Vec<FileId>) -> Vec<FileId> {
+        self.reachable(files, |file| self.included(file).iter().flatten().copied().collect())
     }
 
     /// The files in which code may see a declaration of a function that `file` defines.

@@ -1,5 +1,6 @@
 //! Finds the sources of a tree and chooses the translation units.
 
+pub mod bombs;
 mod dialect;
 mod includes;
 pub mod index;
@@ -22,10 +23,10 @@ use serde::{Deserialize, Serialize};
 use self::includes::Listing;
 use self::index::{Index, ItemId};
 use self::lexer::{Key, Lexer};
-use self::outline::Item;
+use self::outline::{DEEPEST, Item};
 use self::scan::Scan;
 use self::walk::{Choice, LARGEST_FILE, Tree};
-use crate::source::{FileId, SourceFile, Sources, Span};
+use crate::source::{FileId, Sources, Span};
 
 /// What the preprocessor is told besides the built-in macros.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -124,6 +125,8 @@ pub struct Project {
     /// What a whole run starts with. `Frontend::parse` adds jobs for the code that these leave out.
     pub jobs: Vec<Job>,
     pub index: Arc<Index>,
+    /// The macros that expand past `bombs::MOST_TOKENS`.
+    bombs: Arc<[Key]>,
     /// For files that are not chosen, the names of the functions that lead to chosen code.
     focus: Arc<BTreeMap<FileId, FxHashSet<Key>>>,
     scans: BTreeMap<FileId, Arc<Scanned>>,
@@ -153,22 +156,30 @@ impl Project {
         let choice = Choice::new(request)?;
         let project = Project::of(Tree::read(request, &choice)?, request, |path| choice.holds(path));
         let in_paths = |path: &Path| request.paths.iter().any(|chosen| path.starts_with(chosen));
-        // A host file that calls the runtime is CUDA enough, and so is a CUDA file that is asked for by name.
-        let calls_runtime = |bytes: &[u8]| {
-            Lexer::new(bytes).any(|token| matches!(token.text.strip_prefix(b"cuda"), Some([b'A'..=b'Z', ..])))
-        };
+        // A CUDA file that is asked for by name is CUDA enough, whatever it holds.
         let is_named = |path: &Path| {
             request.paths.iter().any(|chosen| chosen == path)
                 && path.extension().is_some_and(|ending| ending == "cu" || ending == "cuh")
         };
-        let is_cuda = |file: FileId, source: &SourceFile| {
-            project.holds_cuda(file) || is_named(&source.path) || calls_runtime(&source.bytes)
+        let asked = || project.sources.iter().filter(|(_, source)| in_paths(&source.path));
+        let uses_toolkit = || {
+            let seen = project.closure_of(asked().map(|(file, _)| file).collect());
+            seen.into_iter().any(|file| project.names_toolkit(file))
         };
-        if !project.sources.iter().any(|(file, source)| in_paths(&source.path) && is_cuda(file, source)) {
+        if !asked().any(|(file, source)| project.holds_cuda(file) || is_named(&source.path)) && !uses_toolkit() {
             let paths: Vec<_> = request.paths.iter().map(|path| path.display().to_string()).collect();
             return Err(Error::NoCuda(paths.join(", ")));
         }
         Ok(project)
+    }
+
+    /// Whether the file includes a header of CUDA, or names its runtime or a texture or surface reference.
+    fn names_toolkit(&self, file: FileId) -> bool {
+        let is_toolkit = |spelled: &str| spelled.starts_with("cuda") && includes::is_system(spelled);
+        let tokens: Vec<_> = Lexer::new(self.sources.get(file).map_or(&[], |source| &source.bytes)).collect();
+        self.scan(file).includes.iter().any(|line| is_toolkit(&line.spelled))
+            || tokens.iter().any(|token| matches!(token.text.strip_prefix(b"cuda"), Some([b'A'..=b'Z', ..])))
+            || tokens.windows(2).any(|pair| matches!(pair[0].text, b"texture" | b"surface") && pair[1].is("<"))
     }
 
     /// A project of files in memory, all of them chosen. The paths are absolute.
@@ -190,7 +201,7 @@ impl Project {
         let mut seen = FxHashSet::default();
         include_dirs.retain(|folder| seen.insert(folder.clone()));
         let mut graph = Graph { by_path, listing, include_dirs, includers: FxHashMap::default() };
-        let index = Index::of(&scans);
+        let (index, bombs) = (Index::of(&scans), bombs::find(&sources, &scans));
 
         let mut files: Vec<_> = sources.iter().collect();
         files.sort_by_key(|(_, source)| &source.path);
@@ -209,6 +220,7 @@ impl Project {
             dialect: all_flags().filter_map(|flags| flags.dialect).chain(dialect).min(),
             jobs: Vec::new(),
             index: index.into(),
+            bombs: bombs.into(),
             focus: Arc::default(),
             scans: scanned,
             graph: graph.into(),
@@ -285,6 +297,15 @@ impl Project {
 
     pub fn item(&self, (file, at): ItemId) -> &Item {
         &self.scan(file).items[at]
+    }
+
+    /// Why a function is too much for any parse, if it is.
+    pub fn excess(&self, item: &Item) -> Option<String> {
+        if item.too_deep {
+            return Some(format!("this function is nested more than {DEEPEST} deep"));
+        }
+        let explodes = self.bombs.iter().any(|&name| item.mentions(name));
+        explodes.then(|| format!("a macro here expands to more than {} million tokens", bombs::MOST_TOKENS / 1_000_000))
     }
 
     pub fn path(&self, file: FileId) -> &Path {

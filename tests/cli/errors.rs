@@ -26,6 +26,20 @@ fn a_tree_with_no_cuda_is_not_called_clean() {
 }
 
 #[test]
+fn host_code_that_uses_the_toolkit_is_cuda() {
+    let project = Project::of(&[
+        ("call.cpp", "void wait() { cudaThreadSynchronize(); }\n"),
+        ("device.h", "extern cudaDeviceProp device;\n"),
+        ("field.cpp", "#include \"device.h\"\nint rate() { return device.clockRate; }\n"),
+        ("texture.h", "texture<float, 2> image;\n"),
+        ("driver.cpp", "#include <cuda.h>\nvoid start() { cuInit(0); }\n"),
+    ]);
+    for (file, findings) in [("call.cpp", 1), ("field.cpp", 1), ("texture.h", 1), ("driver.cpp", 0)] {
+        assert_eq!(project.found("path", &["--select", "removed-api", file]), vec![file; findings]);
+    }
+}
+
+#[test]
 fn an_output_that_cannot_be_written_is_a_failure() {
     let project = project();
     assert_says(&project.expect(2, &["diff", "--html", "absent/report.html"]).stderr, &["cannot write absent/report"]);

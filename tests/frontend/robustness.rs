@@ -8,14 +8,17 @@ fn kernel(body: &str) -> Vec<u8> {
 #[test]
 fn a_hostile_unit_is_listed_and_the_others_are_reported() {
     let bomb: String = (1..40).map(|n| format!("#define A{n} A{0} A{0}\n", n - 1)).collect();
+    // No count of tokens foresees this one.
+    let nested: String = (1..8).map(|n| format!("#define B{n}(v) B{0}(B{0}(v))\n", n - 1)).collect();
     let wide =
         String::from_utf8(kernel("__syncthreads();")).unwrap().encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let inputs: [(Vec<u8>, &[&str]); 5] = [
+    let inputs: [(Vec<u8>, &[&str]); 6] = [
         (kernel(&("if (x) ".repeat(50_000) + "__syncthreads();")), &["limit"]),
         (kernel(&format!("x = {}1{}; __syncthreads();", "(".repeat(50_000), ")".repeat(50_000))), &["limit"]),
         (kernel(&format!("x = {}1; __syncthreads();", "x + ".repeat(5_000))), &["parse-error"]),
+        ([b"#define A0 x +\n", bomb.as_bytes(), &kernel("x = A39 1; __syncthreads();")].concat(), &["limit"]),
         (
-            [b"#define A0 x +\n", bomb.as_bytes(), &kernel("x = A39 1; __syncthreads();")].concat(),
+            [b"#define B0(v) v v\n", nested.as_bytes(), &kernel("x = B7(x +) 1; __syncthreads();")].concat(),
             &["crash", "timeout"],
         ),
         (wide, &["encoding"]),
@@ -29,6 +32,19 @@ fn a_hostile_unit_is_listed_and_the_others_are_reported() {
             "{gaps:?}"
         );
     });
+}
+
+#[test]
+fn a_macro_bomb_costs_only_the_function_that_sets_it_off() {
+    let bomb: String = (1..40).map(|n| format!("#define A{n}(v) (A{0}(v) + A{0}(v))\n", n - 1)).collect();
+    let source = format!(
+        "{DIVERGENT}#define A0(v) v\n#define DROP(v) 1\n#define DUD DROP(A39(0))\n\
+         __global__ void dud() {{ if (threadIdx.x < DUD) __syncthreads(); }}\n{bomb}"
+    );
+    let report =
+        Project::of(&[("a.cu", [source.as_bytes(), &kernel("x = A39(x); __syncthreads();")].concat())]).report(&[]);
+    assert_eq!(places(&report, "findings"), ["a.cu:2 divergent-barrier", "a.cu:7 divergent-barrier"]);
+    assert_eq!(places(&report, "unanalyzed"), ["a.cu:47 limit"]);
 }
 
 #[test]

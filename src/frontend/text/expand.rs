@@ -11,11 +11,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::preprocessed::{Inclusion, Preprocessed};
 use crate::frontend::model;
+use crate::project::bombs::MOST_TOKENS;
 use crate::project::lexer::{self, Kind, Lexer};
 use crate::source::{FileId, Span};
 
-/// The tokens that the macros of one declaration may make. Later uses stay as they are.
-const MOST_TOKENS: usize = 2_000_000;
 const DEEPEST_ARGUMENT: usize = 200;
 
 pub type Path = SmallVec<[Span; 1]>;
