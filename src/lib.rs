@@ -15,4 +15,5 @@ pub mod project;
 pub mod report;
 pub mod rewrite;
 pub mod rules;
+mod scratch;
 pub mod source;

@@ -9,13 +9,13 @@ use std::sync::{LazyLock, Mutex};
 use indicatif::ProgressBar;
 use miette::{IntoDiagnostic, Result, WrapErr, bail, ensure};
 use regex::Regex;
-use tempfile::TempDir;
 
 use super::{failed, project_entries};
 use crate::config::Settings;
 use crate::driver::{Approved, Change, ChangeKey, Pass, Pipeline, Rechecked, recheck};
 use crate::project::{Flags, Job};
 use crate::report::diff;
+use crate::scratch::Scratch;
 use crate::source::FileId;
 
 /// The compiler's errors without their places, which edits move, and how often each came.
@@ -52,7 +52,7 @@ impl<'a> Verifier<'a> {
         let nvcc = if nvcc.components().count() > 1 { settings.cwd.join(nvcc) } else { nvcc.to_owned() };
         let verifier = Verifier { settings, nvcc, progress };
         // A compiler that fails on everything would seem to find no change at fault.
-        let folder = TempDir::new().into_diagnostic()?;
+        let folder = Scratch::new().into_diagnostic()?;
         let empty = folder.path().join("empty.cu");
         fs::write(&empty, "").map_err(failed("write", &empty))?;
         if let Some(error) = verifier.errors(Command::new(&verifier.nvcc), &empty)?.into_keys().next() {
@@ -192,12 +192,12 @@ fn affected_jobs(old: &Pass, new: &Pass) -> Vec<Job> {
 /// The project's folders in a temporary one, with a link for each file that has not changed.
 struct Shadow<'a> {
     root: &'a Path,
-    folder: TempDir,
+    folder: Scratch,
 }
 
 impl<'a> Shadow<'a> {
     fn new(root: &'a Path, changed: &[diff::FileChange]) -> Result<Self> {
-        let shadow = Shadow { root, folder: TempDir::new().into_diagnostic()? };
+        let shadow = Shadow { root, folder: Scratch::new().into_diagnostic()? };
         let changed: BTreeMap<_, _> = changed.iter().map(|file| (file.path, &file.new)).collect();
         for entry in project_entries(root).filter(|entry| !entry.path().starts_with(shadow.folder.path())) {
             let copy = shadow.folder.path().join(entry.path().strip_prefix(root).into_diagnostic()?);

@@ -146,7 +146,7 @@ impl Bundle {
 
         let built_in = |name: &str, text: String| BundleFile {
             id: model::FILE,
-            name: format!("{FOLDER}/{name}"),
+            name: if name.starts_with('/') { name.to_owned() } else { format!("{FOLDER}/{name}") },
             text,
             ..BundleFile::default()
         };

@@ -7,11 +7,13 @@ use std::process::ExitCode;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::bundle::{Bundle, FOLDER};
 use super::clang::{self, Index};
 use super::lower::{self, Lowered};
 use super::{STACK_BYTES, model};
+use crate::scratch::Scratch;
 
 /// The processor time that one unit may take.
 pub const CPU_SECONDS: u32 = 20;
@@ -50,14 +52,38 @@ pub fn receive<T: DeserializeOwned>(from: &mut impl Read) -> io::Result<T> {
 /// Parses bundles on the thread that made it.
 pub struct Parser {
     index: Index,
-    /// The parsed model, and a path that leads to it.
-    precompiled: Option<(File, String)>,
+    /// The parsed model.
+    precompiled: Option<Unnamed>,
+    /// The description of a file system that holds nothing else.
+    file_system: Option<Unnamed>,
+}
+
+/// A file that was deleted while it is open, so that a run that is killed leaves nothing behind.
+struct Unnamed {
+    /// It leads to the file from this process.
+    path: String,
+    _file: File,
+}
+
+impl Unnamed {
+    fn of(file: File) -> Option<Unnamed> {
+        Some(Unnamed { path: os::path_of(&file).filter(|path| File::open(path).is_ok())?, _file: file })
+    }
+}
+
+/// A macro can name any path in an `#include`, and `__has_include` can ask for one. In this file system they find nothing.
+fn file_system_with(only: Option<&Unnamed>) -> Option<Unnamed> {
+    let root = |file: &Unnamed| json!({"type": "file", "name": file.path, "external-contents": file.path});
+    let description = json!({"version": 0, "fallthrough": false, "roots": Vec::from_iter(only.map(root))});
+    let mut file = tempfile::tempfile().ok()?;
+    file.write_all(description.to_string().as_bytes()).ok()?;
+    Unnamed::of(file)
 }
 
 impl Parser {
     pub fn new() -> Result<Parser, String> {
         clang::load()?;
-        Ok(Parser { index: Index::new(), precompiled: None })
+        Ok(Parser { index: Index::new(), precompiled: None, file_system: file_system_with(None) })
     }
 
     /// CUDA is parsed as plain C++ for the device's data model. Execution spaces are annotations then, and a call
@@ -71,16 +97,15 @@ impl Parser {
     }
 
     /// Without it each parse reads the model's text again, which is only slower.
-    ///
-    /// The file is deleted as soon as it is open, so that a run that is killed leaves nothing behind.
-    fn precompile(&self) -> Option<(File, String)> {
+    fn precompile(&mut self) -> Option<()> {
         let name = format!("{FOLDER}/model.h");
         let model = self.index.parse(&Self::arguments("c++-header"), &[(&name, model::PRELUDE)], true);
-        let folder = tempfile::TempDir::with_prefix("warpmend-").ok()?;
+        let folder = Scratch::new().ok()?;
         let path = folder.path().join("model.pch");
-        let file = model?.save(&path).then(|| File::open(&path))?.ok()?;
-        let path = os::path_of(&file).filter(|path| File::open(path).is_ok())?;
-        Some((file, path))
+        let precompiled = Unnamed::of(model?.save(&path).then(|| File::open(&path))?.ok()?)?;
+        self.file_system = Some(file_system_with(Some(&precompiled))?);
+        self.precompiled = Some(precompiled);
+        Some(())
     }
 
     /// `None` if libclang crashed, after which the parser is of no more use.
@@ -89,7 +114,10 @@ impl Parser {
         let mut files = vec![(entry.as_str(), bundle.entry.as_str())];
         files.extend(bundle.files.iter().map(|file| (file.name.as_str(), file.text.as_str())));
         let mut arguments = Self::arguments("c++");
-        if let Some((_, path)) = &self.precompiled {
+        if let Some(Unnamed { path, .. }) = &self.file_system {
+            arguments.extend(["-ivfsoverlay", path].map(String::from));
+        }
+        if let Some(Unnamed { path, .. }) = &self.precompiled {
             arguments.extend(["-Xclang", "-fno-validate-pch", "-include-pch", path].map(String::from));
         } else {
             arguments.extend(["-include", &prelude].map(String::from));
@@ -169,7 +197,7 @@ fn serve() -> io::Result<()> {
             Ok(parser) => {
                 if request.more_to_come && !tried_to_precompile {
                     tried_to_precompile = true;
-                    parser.precompiled = parser.precompile();
+                    parser.precompile();
                 }
                 parser.parse(&request.bundle).map_or(Reply::Crashed, |lowered| Reply::Lowered(lowered.into()))
             }

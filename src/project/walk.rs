@@ -198,6 +198,10 @@ impl Tree {
                         is_system(spelled) || own.is_some_and(|own| files.contains_key(&joined(own, spelled)));
                     let inferred = if is_found { None } else { tree.listing.nearest(&canonical, spelled) };
                     let places = own.into_iter().chain(given).map(|folder| joined(folder, spelled));
+                    // An absolute path means the same on every machine only within the tree or a folder that was given.
+                    let is_ours =
+                        |place: &PathBuf| folders.iter().chain([&&request.root]).any(|top| place.starts_with(top));
+                    let places = places.filter(|place| Path::new(spelled).is_relative() || is_ours(place));
                     let new = places.chain(inferred.map(Path::to_path_buf)).filter(|place| tried.insert(place.clone()));
                     wanted.extend(new.filter(|place| place.is_file()).map(|place| (place, false)));
                 }

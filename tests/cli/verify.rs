@@ -59,3 +59,14 @@ fn a_compiler_that_does_not_work_stops_the_run() {
         .write_program(".nvcc", "#!/bin/sh\n[ $1 = --version ] || { echo 'nvcc fatal : no host compiler'; exit 1; }");
     project.refuses(&VERIFY, &["cannot compile an empty file", "no host compiler"]);
 }
+
+#[test]
+fn a_run_that_is_killed_leaves_no_temporary_folder() {
+    let project = Project::of(&[("a.cu", barrier("a")), ("b.cu", barrier("b"))]);
+    project.write_program(".nvcc", "#!/bin/bash\n[[ $* != *a.cu ]] || { ls .tmp > .seen; kill -KILL 0; }\n");
+    // The compiler kills the run's own process group. The folder goes a moment later.
+    let left = project.sh("mkdir .tmp; TMPDIR=$PWD/.tmp setsid -w warpmend apply -j1 --verify-with ./.nvcc
+         for _ in $(seq 600); do [[ $(ls -A .tmp) ]] || break; sleep 0.1; done; ls -A .tmp");
+    assert_says(&project.text(".seen"), &["warpmend-"]);
+    assert_eq!(left, "");
+}

@@ -20,6 +20,26 @@ fn a_header_may_be_named_by_a_macro() {
 }
 
 #[test]
+fn an_absolute_path_leads_only_into_the_tree_or_a_given_folder() {
+    let (machine, project) = (Project::empty(), Project::empty());
+    let kernel = "__global__ void k() {\n#ifdef MINE\n  if (MINE) __syncthreads();\n#endif\n  __syncthreads();\n}\n";
+    let findings = |header: &std::path::Path, flags: &[&str]| {
+        // With more units than jobs the model is precompiled, which changes what clang may open.
+        project.write("literal.cu", format!("#include {header:?}\n{kernel}"));
+        project.write("macro.cu", format!("#define HEADER {header:?}\n#include HEADER\n{kernel}"));
+        let [one, many] = ["-j1", "-j4"].map(|jobs| places(&project.report(&[flags, &[jobs]].concat()), "findings"));
+        assert_eq!(one, many);
+        one
+    };
+    let both = ["literal.cu:4 divergent-barrier", "macro.cu:5 divergent-barrier"];
+    machine.write("far.h", "#define MINE (threadIdx.x < 5)\n");
+    project.write("near.h", machine.text("far.h"));
+    assert_eq!(findings(&machine.path().join("far.h"), &[]), [""; 0]);
+    assert_eq!(findings(&machine.path().join("far.h"), &["-I", machine.path().to_str().unwrap()]), both);
+    assert_eq!(findings(&project.path().join("near.h"), &[]), both);
+}
+
+#[test]
 fn cuda_is_found_whatever_the_ending_but_not_where_git_ignores_it() {
     let names = ["alone.inl", "kernel.gpu", "notes.md", "build/copy.cu"];
     let project = Project::of(&names.map(|name| (name, DIVERGENT)));
@@ -49,6 +69,25 @@ fn a_file_that_a_build_macro_hides_is_brought_into_view() {
     ]);
     assert_eq!(places(&project.report(&[]), "findings"), ["gpu.h:3 divergent-barrier"]);
     assert_eq!(places(&project.report(&["-D", "MODE=2"]), "unanalyzed"), ["gpu.h:3 inactive"]);
+}
+
+#[test]
+fn a_macro_that_was_given_is_never_supposed_another_value() {
+    for (test, given) in
+        [("MODE == 3", "MODE=2"), ("MODE", "MODE=0"), ("MODE >= 2", "MODE"), ("FREE && MODE > 0", "MODE=0")]
+    {
+        let project = Project::of(&[
+            ("a.cu", format!("#if {test}\n{DIVERGENT}#endif\n")),
+            ("b.cu", format!("#if {test}\n#include \"c.h\"\n#endif\n")),
+            ("c.h", format!("#if {test}\n{DIVERGENT}#endif\n")),
+        ]);
+        assert_eq!(places(&project.report(&[]), "findings"), ["a.cu:3 divergent-barrier", "c.h:3 divergent-barrier"]);
+        assert_eq!(
+            places(&project.report(&["-D", given]), "unanalyzed"),
+            ["a.cu:3 inactive", "c.h:3 inactive"],
+            "{test}"
+        );
+    }
 }
 
 #[test]
