@@ -70,6 +70,14 @@ impl Actives {
     }
 }
 
+/// A test for membership that must be asked in rising order. Deep loops gather hundreds of literals.
+fn in_sorted(mut literals: &[Literal]) -> impl FnMut(Literal) -> bool {
+    move |wanted| {
+        literals = &literals[literals.iter().take_while(|&&literal| literal < wanted).count()..];
+        literals.first() == Some(&wanted)
+    }
+}
+
 impl Algebra {
     /// The threads that may be active.
     pub fn threads(&self, active: Active) -> &Threads {
@@ -86,7 +94,8 @@ impl Algebra {
 
     /// The literals of `active` that `outer` lacks.
     pub fn literals_beyond(&self, active: Active, outer: Active) -> Literals {
-        self.literals(active).iter().filter(|literal| !self.literals(outer).contains(literal)).copied().collect()
+        let mut is_given = in_sorted(self.literals(outer));
+        self.literals(active).iter().copied().filter(|&literal| !is_given(literal)).collect()
     }
 
     /// The members for which the truth value holds.
@@ -150,20 +159,23 @@ impl Algebra {
     /// Every member of `active` is in `outer`.
     pub fn implies(&self, active: Active, outer: Active) -> bool {
         active == outer
-            || (self.literals(outer).iter().all(|literal| self.literals(active).contains(literal))
+            || (self.literals(outer).iter().copied().all(in_sorted(self.literals(active)))
                 && (self.mask_id(active) == self.mask_id(outer) || self.threads(active).is_subset(self.threads(outer))))
     }
 
     pub fn disjoint(&self, a: Active, b: Active) -> bool {
-        self.literals(a).iter().any(|literal| self.literals(b).contains(&literal.opposite()))
-            || (*self.threads(a) & *self.threads(b)).is_empty()
+        self.contested(a, b).next().is_some() || (*self.threads(a) & *self.threads(b)).is_empty()
     }
 
     /// The whole block takes one or the other, never both.
     pub fn exclusive(&self, a: Active, b: Active) -> bool {
-        self.literals(a)
-            .iter()
-            .any(|literal| self.literals(b).contains(&literal.opposite()) && !self.varies(literal.sym))
+        self.contested(a, b).any(|literal| !self.varies(literal.sym))
+    }
+
+    /// The literals of `a` whose opposites `b` has. No set has both, so the opposites are in order too.
+    fn contested(&self, a: Active, b: Active) -> impl Iterator<Item = Literal> {
+        let mut is_in_b = in_sorted(self.literals(b));
+        self.literals(a).iter().copied().filter(move |literal| is_in_b(literal.opposite()))
     }
 
     /// The truth value that tells, for a member of `outer`, whether it is in `active`.
