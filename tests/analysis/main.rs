@@ -72,6 +72,30 @@ fn a_run_past_its_budget_is_listed() {
 }
 
 #[test]
+fn deep_loops_over_local_arrays_fit_the_budget() {
+    let loops: String = "ghabcd".chars().map(|it| format!("for (int {it} = 0; {it} < n; ++{it}) ")).collect();
+    let source = format!(
+        "__global__ void k(float* p, int n) {{
+           float sums[4][4][4][4] = {{}};
+           {loops} sums[a][b][c][d] += p[threadIdx.x] * sums[d][c][b][h];
+           int counts[2] = {{n, 0}};
+           for (int pass = 0; pass < n; ++pass) counts[1] += p[threadIdx.x];
+           if (counts[0] > 0) __syncthreads();
+           if (counts[1] > 0) __syncthreads(); //~ divergent-barrier
+         }}"
+    );
+    assert_eq!(mismatches("main.cu", &source), [""; 0]);
+}
+
+#[test]
+fn loops_nested_past_the_budget_are_listed() {
+    let loops: String = (0..60).map(|at| format!("for (int i{at} = 0; i{at} < n; ++i{at}) ")).collect();
+    let source = format!("__global__ void k(int* p, int n) {{\n{loops} {{ p[threadIdx.x]++; __syncthreads(); }} }}");
+    let report = Project::of(&[("main.cu", source)]).report(&[]);
+    assert!(entries(&report, "unanalyzed").iter().any(|site| site["line"] == 2 && site["kind"] == "limit"), "{report}");
+}
+
+#[test]
 fn any_ptx_text_is_read_without_a_crash() {
     let words =
         "shfl .sync .up .idx .b32 bar .red .warp vote .ballot mov %0 %1 %7 %laneid | p @ ! , ; { } // : 0x 31 -1 é \\n";

@@ -246,7 +246,11 @@ impl<'u> Interpreter<'u> {
 
     /// A value that stands for both. It is `general` itself if that already does, through the symbols in `widened`.
     fn widen(&mut self, general: &Value, other: &Value, widened: &mut Vec<Sym>, give_up: bool) -> Value {
-        self.zip(general, other, &mut |this, a, b| {
+        // Each repetition would list other elements of such an array, and nested loops multiply the repetitions.
+        let summarises = self.is_coarse() && (general.has_unknown_index() || other.has_unknown_index());
+        let [general, other] =
+            [general, other].map(|value| if summarises { self.without_elements(value) } else { value.clone() });
+        self.zip(&general, &other, &mut |this, a, b| {
             this.note_use(a);
             this.note_use(b);
             let own =

@@ -79,6 +79,12 @@ pub enum Target {
 impl Value {
     pub const UNSET: Value = Value::Int(Int::UNSET);
 
+    /// Whether an array in it was written at an index that is no constant.
+    pub(super) fn has_unknown_index(&self) -> bool {
+        let is_unknown = |key: &Key| matches!(key, Key::Index(index) if index.as_constant().is_none());
+        matches!(self, Value::Object(object) if object.parts.iter().any(|(key, part)| is_unknown(key) || part.has_unknown_index()))
+    }
+
     fn leaves(&self) -> usize {
         match self {
             Value::Object(object) => object.parts.iter().map(|(_, part)| part.leaves()).sum(),
@@ -312,7 +318,7 @@ impl Interpreter<'_> {
         if value.leaves() <= MOST_LEAVES { value } else { self.without_elements(&value) }
     }
 
-    fn without_elements(&mut self, value: &Value) -> Value {
+    pub(super) fn without_elements(&mut self, value: &Value) -> Value {
         match value {
             Value::Object(object) if object.parts.iter().all(|(key, _)| matches!(key, Key::Field(_))) => {
                 let parts = object.parts.iter().map(|(key, part)| (key.clone(), self.without_elements(part))).collect();
