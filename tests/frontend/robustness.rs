@@ -1,3 +1,5 @@
+use bstr::ByteSlice;
+
 use crate::common::{Project, in_parallel};
 use crate::{DIVERGENT, places};
 
@@ -79,6 +81,31 @@ fn every_way_of_saving_a_file_gives_the_same_findings() {
         let report = Project::of(&[("s\u{e9}rie 1/a.cu", bytes)]).report(&[]);
         assert_eq!(places(&report, "findings"), ["s\u{e9}rie 1/a.cu:2 divergent-barrier"]);
     });
+}
+
+#[test]
+fn every_way_of_saving_a_file_gives_the_same_edit_in_that_form() {
+    let plain = "// Banner: NOTE\n\n__global__ void k(int* p) {\n  __shared__ int row[64];\n  if (threadIdx.x < 40) {\n    \
+                 row[threadIdx.x] = p[threadIdx.x];  // NOTE\n    __syncthreads();\n    p[threadIdx.x] = row[0];\n  }\n}\n\
+                 void run(int* p) { k<<<1, 64>>>(p); }\n";
+    let migrated = |bytes: &[u8]| {
+        let project = Project::of(&[("s\u{e9}rie 1/a.cu", bytes)]);
+        assert_eq!(project.run(&["apply"]).status, Some(0));
+        project.bytes("s\u{e9}rie 1/a.cu")
+    };
+    let forms: [fn(&[u8]) -> Vec<u8>; 8] = [
+        |text| text.replace("\n", "\r\n"),
+        |text| text.replace("(p); }\n", "(p); }\r\n"),
+        |text| text.replace("\n  ", "\n\t").replace("\t  ", "\t\t"),
+        |text| text.trim_ascii_end().into(),
+        |text| [b"\xef\xbb\xbf", text].concat(),
+        |text| text.replace("NOTE", b"\xe9t\xe9"),
+        |text| text.replace("NOTE", b"\xcd\xac\xb2\xbd"),
+        |text| text.replace("NOTE", b"\x93\xaf\x95\x5c"),
+    ];
+    let wanted = migrated(plain.as_bytes());
+    assert_ne!(wanted, plain.as_bytes());
+    in_parallel(&forms, |form| assert_eq!(migrated(&form(plain.as_bytes())).as_bstr(), form(&wanted).as_bstr()));
 }
 
 #[cfg(unix)]
