@@ -2,17 +2,8 @@
 
 use crate::project::Project;
 use crate::project::lexer::{Kind, Lexer, Token, closing};
-use crate::project::scan::Branch;
+use crate::project::scan::{Branch, is_predefined};
 use crate::source::{FileId, Span};
-
-/// A macro that the compiler, the toolkit or the platform decides, and no build.
-fn is_predefined(name: &[u8]) -> bool {
-    let is_version = matches!(name, b"CUDA_VERSION" | b"CUDART_VERSION");
-    let is_foreign = [&b"HIP"[..], b"ROCM", b"WIN32", b"WIN64", b"DOXYGEN", b"EMULATION"]
-        .iter()
-        .any(|word| name.split(|&byte| byte == b'_').any(|part| part == *word));
-    is_version || is_foreign || name.starts_with(b"__") || name.starts_with(b"_MSC")
-}
 
 fn split<'t, 'a>(tokens: &'t [Token<'a>], operator: &str) -> Vec<&'t [Token<'a>]> {
     let mut depth = 0;

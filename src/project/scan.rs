@@ -103,6 +103,15 @@ pub struct Scan {
     pub wide: bool,
 }
 
+/// A macro that the compiler, the toolkit or the platform decides, and no build.
+pub fn is_predefined(name: &[u8]) -> bool {
+    let is_version = matches!(name, b"CUDA_VERSION" | b"CUDART_VERSION");
+    let is_foreign = [&b"HIP"[..], b"ROCM", b"WIN32", b"WIN64", b"DOXYGEN", b"EMULATION"]
+        .iter()
+        .any(|word| name.split(|&byte| byte == b'_').any(|part| part == *word));
+    is_version || is_foreign || name.starts_with(b"__") || name.starts_with(b"_MSC")
+}
+
 fn is_site(tokens: &[Token], at: usize) -> bool {
     let token = &tokens[at];
     match token.kind {

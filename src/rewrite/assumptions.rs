@@ -2,6 +2,7 @@
 
 use super::Assumption;
 use super::draft::Draft;
+use super::inactive::steering_tests;
 
 /// Each id by which `warpmend.toml` accepts an assumption, with its meaning.
 pub const ASSUMPTIONS: &[(&str, &str)] = &[
@@ -9,9 +10,10 @@ pub const ASSUMPTIONS: &[(&str, &str)] = &[
     ("block-shape", "a block whose shape no launch shows is like one of those that the analysis tried"),
     ("callers", "callers that are not in the tree call a function as the analysis supposed"),
     ("lost-code", "code that was not understood does not change who gets to a site"),
-    ("build-macros", "the build defines the macros that bring the code into view"),
+    ("build-macros", "the build's macros give the code that was analysed"),
     ("dialect", "the build can move to C++17, which cooperative_groups.h needs from CUDA 13"),
     ("callers-vote", "every lane that calls a vote is meant to take part in it"),
+    ("tag-bits", "the tag in a counter's upper bits is masked off by all who read it, and no count grows into it"),
 ];
 
 pub fn assumption(id: &'static str, text: String) -> Assumption {
@@ -42,6 +44,10 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
             "build-macros",
             format!("the build defines {}", draft.unit.supposed_macros.join(" and ")),
         ));
+    }
+    if draft.names_lanes {
+        let unchanged = |test| assumption("build-macros", format!("no build changes the outcome of `{test}`"));
+        found.extend(steering_tests(draft.program, draft.function.key).into_iter().map(unchanged));
     }
     if draft.groups.needs_header && draft.program.headers.of(draft.function.span.file).needs_newer_dialect {
         found.push(assumption("dialect", "the build can use C++17, as cooperative_groups.h needs".into()));

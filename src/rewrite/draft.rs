@@ -6,12 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::Effects;
 use super::groups::Groups;
+use super::inactive::inactive_in;
 use super::program::Program;
 use super::syntax::{
-    Body, Kind, Layout, Lexed, NameId, Node, Piece, Speller, Test, Text, TokenKind, TypeName, build, element_type,
-    scalar_type, text, words, written,
+    Body, Kind, Layout, Lexed, NameId, Node, Piece, Speller, Test, Text, Token, TokenKind, TypeName, build,
+    element_type, scalar_type, text, words, written,
 };
-use super::warp::Task;
+use super::warp::{Merged, Task};
 use super::{Assumption, Attempt, Edit, Refusal};
 use crate::ir::{self, Expr, ExprKind, Function, Storage, Templating, Type, Unit, VarId};
 use crate::source::{Loc, Span};
@@ -39,6 +40,7 @@ pub struct Draft<'a> {
     /// Threads that used to leave the kernel may now be waiting elsewhere.
     pub exits_deferred: bool,
     pub hazards: Vec<usize>,
+    pub merged: Merged,
     pub tasks: BTreeMap<Loc, Task>,
     /// The findings that it is changed for.
     pub causes: BTreeSet<usize>,
@@ -48,12 +50,16 @@ pub struct Draft<'a> {
     pub overloaded: BTreeSet<Loc>,
     /// Arguments that are no longer passed, and accesses that are no longer made.
     pub dropped: Vec<&'a Expr>,
+    /// The type and the default of each parameter that it has gained.
+    pub added_parameters: Vec<(&'static str, &'static str)>,
     /// Edits to its prototypes.
     pub outside: Vec<Edit>,
     pub reasons: Vec<&'static str>,
     pub assumptions: BTreeSet<Assumption>,
     /// The rewrite is right only for the block shapes that the analysis saw.
     pub needs_shapes: bool,
+    /// It now says which lanes get to a site.
+    pub names_lanes: bool,
     /// The variables that have been moved to an outer scope, with their names there.
     pub hoisted: FxHashMap<VarId, String>,
     /// The names that a new variable may not have, and the preferred name of each new one.
@@ -74,7 +80,12 @@ impl<'a> Draft<'a> {
         for definition in used.filter_map(|used| unit.macros.get(used.definition as usize)) {
             taken.extend(words(sources.bytes(definition.span)).map(<[u8]>::to_vec));
         }
-        let effects = Effects::of(unit, function);
+        let mut effects = Effects::of(unit, function);
+        program
+            .instances(key)
+            .skip(usize::from(function.templating == Templating::Instance))
+            .for_each(|(unit, instance)| effects.add_instance(unit, instance));
+        inactive_in(unit, function).for_each(|region| effects.add_inactive(sources, region));
         taken.extend(effects.variables.keys().map(|var| unit[*var].name.as_bytes().to_vec()));
         Ok(Self {
             program,
@@ -92,15 +103,18 @@ impl<'a> Draft<'a> {
             has_spare_threads: false,
             exits_deferred: false,
             hazards: Vec::new(),
+            merged: Merged::default(),
             tasks: BTreeMap::new(),
             causes: BTreeSet::new(),
             done: BTreeSet::new(),
             overloaded: BTreeSet::new(),
             dropped: Vec::new(),
+            added_parameters: Vec::new(),
             outside: Vec::new(),
             reasons: Vec::new(),
             assumptions: BTreeSet::new(),
             needs_shapes: false,
+            names_lanes: false,
             hoisted: FxHashMap::default(),
             taken,
             stems: Vec::new(),
@@ -195,7 +209,10 @@ impl<'a> Draft<'a> {
     pub fn repeatable(&mut self, test: Test<'a>, region: Span) -> (Test<'a>, Option<Node<'a>>) {
         const LONGEST_REPEATED: usize = 32;
         let value = test.text(&self.speller, super::syntax::Precedence::Assignment);
-        let is_stable = |expr| self.speller.moved_to(expr).is_some() || self.effects.is_stable(expr, region);
+        let is_stable = |expr| {
+            self.speller.moved_to(expr).is_some()
+                || self.effects.is_stable(expr, region) && self.means_same(expr, region)
+        };
         let is_short = || self.speller.spell(&value).is_ok_and(|text| text.len() <= LONGEST_REPEATED);
         if test.exprs().is_empty() || (test.exprs().into_iter().all(is_stable) && is_short()) {
             return (test, None);
@@ -252,8 +269,7 @@ impl<'a> Draft<'a> {
     pub fn types_of(&self, expr: &Expr) -> Vec<&'a Type> {
         let (expr, mut types) = (written(expr), Vec::new());
         if matches!(self.unit[expr.ty], Type::Unknown) {
-            let instances = self.program.copies(self.function.key).iter();
-            for (unit, function) in instances.filter(|(_, function)| function.templating == Templating::Instance) {
+            for (unit, function) in self.program.instances(self.function.key) {
                 ir::Node::Stmt(&function.body).walk(&mut |node| match node {
                     ir::Node::Expr(other) if other.loc == expr.loc => types.push(&unit[written(other).ty]),
                     _ => {}
@@ -261,6 +277,38 @@ impl<'a> Draft<'a> {
             }
         }
         if types.is_empty() { vec![&self.unit[expr.ty]] } else { types }
+    }
+
+    /// The classes that a variable has, in this function and in its instances.
+    pub fn classes_of(&self, var: VarId) -> Vec<(&'a Unit, &'a ir::Record)> {
+        let mut found = Vec::new();
+        for &(unit, function) in self.program.copies(self.function.key) {
+            ir::Node::Stmt(&function.body).walk(&mut |node| {
+                let ir::Node::Stmt(ir::Stmt { kind: ir::StmtKind::Decl(all), .. }) = node else { return };
+                for twin in all.iter().map(|it| &unit[it.var]).filter(|it| it.loc == self.unit[var].loc) {
+                    let mut ty = twin.ty;
+                    while let Type::Array { element, .. } = unit[ty] {
+                        ty = element;
+                    }
+                    found.extend(if let Type::Record(record) = unit[ty] { Some((unit, &unit[record])) } else { None });
+                }
+            });
+        }
+        found
+    }
+
+    /// Whether no declaration or directive in `region` gives a name in the expression another meaning.
+    fn means_same(&self, expr: &'a Expr, region: Span) -> bool {
+        let sources = self.speller.sources;
+        let mut names = FxHashSet::default();
+        self.speller.mentions(&text![expr], &mut names);
+        let hides =
+            |var: &VarId| region.contains(self.unit[*var].loc.span) && names.contains(self.unit[*var].name.as_bytes());
+        let redefines = |token: Token| {
+            let mut words = token.directive();
+            matches!(words.next(), Some(b"define" | b"undef")) && words.next().is_some_and(|name| names.contains(name))
+        };
+        !self.effects.variables.keys().any(hides) && !sources.all_tokens(region).any(redefines)
     }
 
     pub fn has_comment(&self, node: &Node) -> bool {

@@ -2,12 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::syntax::written;
+use super::syntax::{Lexed, written};
 use crate::ir::{
     self, BinaryOp, Call, Callee, Expr, ExprKind, Function, Special, Stmt, StmtKind, Storage, Type, UnaryOp, Unit,
     VarId,
 };
-use crate::source::Span;
+use crate::source::{Loc, Sources, Span};
 
 /// Built-in functions whose result depends only on their arguments and on who calls.
 const PURE: &[&str] = &[
@@ -63,14 +63,45 @@ pub struct Effects<'a> {
     pub shared_counters: FxHashSet<VarId>,
     /// The parameters for which spare threads pass something else.
     pub stand_ins: FxHashSet<VarId>,
+    /// The expressions of a template that run code, such as a constructor or a conversion, in one of its instances.
+    impure: FxHashSet<Loc>,
 }
 
 impl<'a> Effects<'a> {
     pub fn of(unit: &'a Unit, function: &'a Function) -> Self {
-        let (variables, guarded, shared_counters, stand_ins) = Default::default();
-        let mut effects = Self { unit, variables, guarded, shared_counters, stand_ins };
+        let (variables, guarded, shared_counters, stand_ins, impure) = Default::default();
+        let mut effects = Self { unit, variables, guarded, shared_counters, stand_ins, impure };
         effects.survey(ir::Node::Stmt(&function.body), function.body.loc.span, false);
         effects
+    }
+
+    /// Adds what only an instance of the template shows.
+    pub fn add_instance(&mut self, unit: &Unit, instance: &Function) {
+        let theirs = Effects::of(unit, instance);
+        let by_place: FxHashMap<_, _> = theirs.variables.iter().map(|(var, usage)| (unit[*var].loc, usage)).collect();
+        for (var, usage) in &mut self.variables {
+            let Some(other) = by_place.get(&self.unit[*var].loc) else { continue };
+            usage.escapes |= other.escapes;
+            let new: Vec<_> = other.writes.iter().filter(|write| !usage.writes.contains(write)).collect();
+            usage.writes.extend(new);
+        }
+        ir::Node::Stmt(&instance.body).walk_exprs(&mut |expr| {
+            if !instance.damaged && !theirs.is_pure_itself(expr) {
+                self.impure.insert(expr.loc);
+            }
+        });
+    }
+
+    /// Adds the writes in code that another build would compile.
+    pub fn add_inactive(&mut self, sources: &Sources, region: Span) {
+        const CHANGES: &[&str] = &["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
+        let tokens: Vec<_> = sources.tokens(region).collect();
+        for (at, token) in tokens.iter().enumerate() {
+            let is_changed = tokens.get(at + 1).is_some_and(|next| next.is_any(CHANGES))
+                || tokens[..at].last().is_some_and(|before| before.is_any(&["++", "--", "&"]));
+            let named = self.variables.iter_mut().filter(|(var, _)| is_changed && token.is(&self.unit[**var].name));
+            named.for_each(|(_, usage)| usage.writes.push(token.span));
+        }
     }
 
     fn usage(&mut self, var: VarId) -> &mut Usage<'a> {
@@ -145,11 +176,24 @@ impl<'a> Effects<'a> {
                     }
                 }
             }
+            ExprKind::Construct { constructor: None, args } => {
+                if let Type::Record(record) = self.unit[expr.ty] {
+                    for (field, arg) in self.unit[record].fields.iter().zip(args) {
+                        if matches!(self.unit[field.ty], Type::Reference(_)) {
+                            self.escape(arg);
+                        }
+                    }
+                }
+            }
             ExprKind::Call(call) => {
                 let object = call.object.iter().filter(|object| !matches!(self.unit[object.ty], Type::Group(_)));
                 let args = call.args.iter().enumerate().filter(|(index, _)| self.may_change(call, *index));
                 let changed: Vec<_> = object.chain(args.map(|(_, arg)| arg)).collect();
-                changed.into_iter().for_each(|lvalue| self.write(lvalue, in_lambda));
+                let leads_back = |id: &ir::FunctionId| {
+                    matches!(self.unit[self.unit[*id].result], Type::Reference(_) | Type::Pointer(_))
+                };
+                let escapes = in_lambda || matches!(&call.callee, Callee::Function(id) if leads_back(id));
+                changed.into_iter().for_each(|lvalue| self.write(lvalue, escapes));
             }
             _ => {}
         }
@@ -174,34 +218,43 @@ impl<'a> Effects<'a> {
         matches!(self.unit[self.unit[var].ty], Type::Reference(_))
     }
 
-    /// The variable that an lvalue is, or is a part of.
-    pub fn holder(&self, lvalue: &Expr) -> Option<VarId> {
+    /// The variables that an lvalue may be, or be a part of.
+    fn holders(&self, lvalue: &Expr) -> Vec<VarId> {
         match &lvalue.kind {
-            ExprKind::Var(var) => Some(*var),
-            ExprKind::Member { base, arrow: false, .. } => self.holder(base),
-            ExprKind::Index { base, .. } if matches!(self.unit[base.ty], Type::Array { .. }) => self.holder(base),
-            ExprKind::Cast { value, to_reference: true, .. } => self.holder(value),
-            _ => None,
+            ExprKind::Var(var) => vec![*var],
+            ExprKind::Member { base, arrow: false, .. } => self.holders(base),
+            ExprKind::Index { base, .. } if matches!(self.unit[base.ty], Type::Array { .. }) => self.holders(base),
+            ExprKind::Cast { value, to_reference: true, .. } | ExprKind::Binary(BinaryOp::Comma, _, value) => {
+                self.holders(value)
+            }
+            ExprKind::Conditional { then, otherwise, .. } => [self.holders(then), self.holders(otherwise)].concat(),
+            _ => assigned(lvalue).map(|target| self.holders(target)).unwrap_or_default(),
         }
     }
 
-    fn write(&mut self, lvalue: &Expr, in_lambda: bool) {
-        if let Some(var) = self.holder(lvalue) {
+    fn write(&mut self, lvalue: &Expr, escapes: bool) {
+        for var in self.holders(lvalue) {
             let usage = self.usage(var);
             usage.writes.push(lvalue.loc.span);
-            usage.escapes |= in_lambda;
+            usage.escapes |= escapes;
         }
     }
 
     fn escape(&mut self, lvalue: &Expr) {
-        if let Some(var) = self.holder(lvalue) {
+        for var in self.holders(lvalue) {
             self.usage(var).escapes = true;
         }
     }
 
     /// It changes nothing.
     pub fn is_pure(&self, expr: &Expr) -> bool {
-        let own = match &expr.kind {
+        self.is_pure_itself(expr)
+            && !self.impure.contains(&expr.loc)
+            && operands(expr).into_iter().all(|operand| self.is_pure(operand))
+    }
+
+    fn is_pure_itself(&self, expr: &Expr) -> bool {
+        match &expr.kind {
             ExprKind::Call(call) => match &call.callee {
                 Callee::Builtin(name) => PURE.contains(&&**name) || name.starts_with("make_"),
                 Callee::Unresolved { name, candidates } => candidates.is_empty() && PURE.contains(&&**name),
@@ -210,8 +263,7 @@ impl<'a> Effects<'a> {
             ExprKind::Construct { constructor, .. } => constructor.is_none(),
             ExprKind::Statements(_) | ExprKind::Lost { .. } => false,
             _ => assigned(expr).is_none(),
-        };
-        own && operands(expr).into_iter().all(|operand| self.is_pure(operand))
+        }
     }
 
     /// Its value comes from memory, and not only from local variables.
@@ -366,4 +418,9 @@ pub fn path_to<'a>(root: &'a Expr, test: &dyn Fn(&'a Expr) -> bool) -> Option<Ve
     let mut path = if test(root) { Vec::new() } else { operands(root).into_iter().find_map(|it| path_to(it, test))? };
     path.insert(0, root);
     Some(path)
+}
+
+/// The variable that an expression is.
+pub fn variable(expr: &Expr) -> Option<VarId> {
+    if let ExprKind::Var(var) = written(expr).kind { Some(var) } else { None }
 }

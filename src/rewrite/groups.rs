@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::Style;
 use super::draft::Draft;
-use super::syntax::{Body, Kind, Lexed, Node, Text, TokenKind, text};
+use super::syntax::{Body, Kind, Lexed, Node, Text, TokenKind, text, words};
 use super::warp::{FULL_MASK, WARP};
 use crate::analysis::Shape;
-use crate::ir::{Group, Space, Stmt, StmtKind, Storage, Type};
+use crate::ir::{Group, Intrinsic, Space, Stmt, StmtKind, Storage, Type};
 use crate::source::Span;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +43,16 @@ impl<'a> Draft<'a> {
     pub fn body_is_opaque(&self) -> bool {
         !self.speller.sources.bytes(self.function.body.loc.span).starts_with(b"{")
             || self.function.body.loc.in_macro.is_some()
+    }
+
+    /// Whether the host compiler takes all of the function as it is, so that it may not name a warp.
+    pub fn is_host_code(&self) -> bool {
+        let is_for_device = |word: &[u8]| {
+            matches!(word, b"__CUDA_ARCH__" | b"threadIdx" | b"__shared__")
+                || str::from_utf8(word).is_ok_and(|name| Intrinsic::named(name).is_some())
+        };
+        self.function.space == Space::HostDevice
+            && !words(self.speller.sources.bytes(self.function.span)).any(is_for_device)
     }
 
     fn can_use_groups(&self) -> bool {

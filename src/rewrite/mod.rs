@@ -7,6 +7,7 @@ mod draft;
 mod effects;
 mod groups;
 mod header;
+mod inactive;
 mod lift;
 mod parameter;
 mod plan;

@@ -1,9 +1,9 @@
 //! Gives a function one more parameter, with a default for the callers that need no change.
 
 use super::draft::Draft;
-use super::syntax::{Arguments, CallEdit, Lexed, Patch, Text, text};
+use super::syntax::{Arguments, CallEdit, Lexed, Patch, Text, text, words};
 use super::{Attempt, Edit, Refusal};
-use crate::ir::{Call, Expr, Role, Space};
+use crate::ir::{Call, Expr, Function, Name, Role, Space, Templating, Type, Unit, VarId};
 use crate::source::{Loc, Sources, Span};
 
 /// The `)` of the parameter list that follows `name`, and the token before it.
@@ -30,8 +30,47 @@ fn addition(sources: &Sources, name: Span, parameter: &str) -> Option<(Span, Str
     })
 }
 
+pub fn is_specialisation(sources: &Sources, function: &Function) -> bool {
+    let head: Vec<_> = sources.tokens(function.span).take(3).map(|token| token.text).collect();
+    head == [&b"template"[..], b"<", b">"]
+}
+
+/// Whether a call with one more argument than `function` now takes could mean either of the two.
+fn would_compete((unit, function): (&Unit, &Function), (other_unit, other): (&Unit, &Function)) -> bool {
+    let count = function.params.len();
+    let class = |unit: &Unit, function: &Function| function.owner.map(|owner| unit[owner].name.clone());
+    let kind = |unit: &'_ Unit, param: VarId| {
+        let ty = if let Type::Reference(referent) = unit[unit[param].ty] { referent } else { unit[param].ty };
+        match unit[ty] {
+            Type::Int { .. } | Type::Float { .. } => Some("number".into()),
+            Type::Pointer(_) => Some("pointer".into()),
+            Type::Record(record) if unit[record].trivial => Some(unit[record].name.clone()),
+            _ => None::<Name>,
+        }
+    };
+    let differs = |(ours, theirs): (&VarId, &VarId)| {
+        kind(unit, *ours).zip(kind(other_unit, *theirs)).is_some_and(|(ours, theirs)| ours != theirs)
+    };
+    other.role != Role::Lambda
+        && class(unit, function) == class(other_unit, other)
+        && other.params.get(count).is_some_and(|extra| kind(other_unit, *extra).is_none_or(|it| &*it == "number"))
+        && other.params[count + 1..].iter().all(|param| other_unit[*param].default.is_some())
+        && !function.params.iter().zip(&other.params).any(differs)
+}
+
+/// Whether the text of a default argument means the same in the caller.
+fn can_be_copied(draft: &Draft, callee: &Function, default: Span) -> bool {
+    let is_global = |word: &[u8]| {
+        let is_hidden = draft.effects.variables.keys().any(|var| draft.unit[*var].name.as_bytes() == word);
+        matches!(word, b"true" | b"false" | b"nullptr" | b"NULL" | b"warpSize")
+            || draft.unit.macros.iter().any(|known| known.name.as_bytes() == word)
+            || (callee.templating, callee.role) == (Templating::Plain, Role::Free) && !is_hidden
+    };
+    words(draft.speller.sources.bytes(default)).all(is_global)
+}
+
 /// `name` is empty for a parameter that is not used.
-pub fn add_parameter(draft: &mut Draft, ty: &str, name: &str, default: &str) -> Attempt<()> {
+pub fn add_parameter(draft: &mut Draft, ty: &'static str, name: &str, default: &'static str) -> Attempt<()> {
     let (function, sources) = (draft.function, draft.speller.sources);
     let refusal = || {
         Refusal::new(
@@ -46,6 +85,8 @@ pub fn add_parameter(draft: &mut Draft, ty: &str, name: &str, default: &str) -> 
         || matches!(function.role, Role::Constructor | Role::Destructor)
         || is_operator
         || is_variadic
+        || function.is_virtual
+        || draft.program.namesakes(function).any(|other| would_compete((draft.unit, function), other))
     {
         return Err(refusal());
     }
@@ -53,7 +94,10 @@ pub fn add_parameter(draft: &mut Draft, ty: &str, name: &str, default: &str) -> 
     let prototypes: std::collections::BTreeSet<_> = copies.flat_map(|(_, copy)| &copy.declarations).collect();
     let (plain, defaulted) = (format!("{ty} {name}"), format!("{ty} {name}").trim_end().to_owned() + " = " + default);
     let own_name = function.key.in_macro.unwrap_or(function.key.span);
+    // A specialisation has the defaults of its template.
+    let defaulted = if is_specialisation(sources, function) { plain.trim_end().to_owned() } else { defaulted };
     let own = if prototypes.is_empty() { &defaulted } else { &plain };
+    draft.added_parameters.push((ty, default));
     let (span, own) = addition(sources, own_name, own).ok_or_else(refusal)?;
     if function.key.in_macro.is_some() {
         draft.outside.push(Edit { span, text: own.into_bytes() });
@@ -83,10 +127,19 @@ pub fn pass_argument<'a>(
     let unnamed =
         || Refusal::new("a call leaves out an argument whose default cannot be copied", "write that argument out");
     let &(unit, function) = draft.program.copies(callee).first().ok_or_else(unnamed)?;
-    for param in function.params.iter().take(index.unwrap_or(usize::MAX)).skip(call.args.len()) {
-        let default = unit[*param].default.as_ref().ok_or_else(unnamed)?;
-        edit.added.push((call.args.len(), text![draft.speller.sources.bytes(default.loc.span)]));
+    let defaults = |(unit, function): (&Unit, &Function)| {
+        let skipped = function.params.iter().take(index.unwrap_or(usize::MAX)).skip(call.args.len());
+        let spans = skipped.map(|param| unit[*param].default.as_ref().map(|default| default.loc.span));
+        let copied = |span: Span| can_be_copied(draft, function, span).then(|| draft.speller.sources.bytes(span));
+        spans.map(|span| copied(span?)).collect::<Option<Vec<_>>>()
+    };
+    let copied = defaults((unit, function)).ok_or_else(unnamed)?;
+    // In another instance, the call may reach a function with other defaults.
+    let mut others = draft.program.callees(draft.unit, expr).into_iter().map(|key| draft.program.copies(key).first());
+    if others.any(|other| other.is_some_and(|other| defaults(*other).as_ref() != Some(&copied))) {
+        return Err(unnamed());
     }
+    edit.added.extend(copied.into_iter().map(|default| (call.args.len(), text![default])));
     edit.added.push((call.args.len(), argument));
     Arguments::of(&draft.speller, expr, call)?.edit(&mut draft.speller, edit)
 }

@@ -3,13 +3,15 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::draft::Draft;
 use super::lift::lift_barriers;
-use super::parameter::add_parameter;
+use super::parameter::{add_parameter, is_specialisation};
 use super::program::Program;
 use super::tidy::tidy;
 use super::warp::{
-    FULL_MASK, Task, adopt_syncs, name_lanes, order, spell_lifted_barriers, task_for_defect, task_for_site,
+    FULL_MASK, Task, adopt_syncs, name_lanes, order, spell_lifted_barriers, task_for_defect, task_for_site, use_atomics,
 };
 use super::{Attempt, Refusal, guarded};
 use crate::analysis::{Defect, Fault, Reach, Uniformity};
@@ -150,11 +152,20 @@ impl<'a> Planner<'a> {
 
     fn rewrite(&mut self) {
         let keys: Vec<_> = self.drafts.keys().copied().collect();
+        let mut atomic = FxHashSet::default();
+        for &key in &keys {
+            self.attempt(key, |planner| {
+                planner.draft(key)?.edit(|draft, body| {
+                    use_atomics(draft, body, &mut atomic);
+                    Ok(())
+                })
+            });
+        }
         for &key in &keys {
             self.attempt(key, |planner| {
                 planner.draft(key)?.edit(|draft, body| {
                     adopt_syncs(draft, body);
-                    order(draft, body)
+                    order(draft, body, &atomic)
                 })
             });
         }
@@ -264,6 +275,30 @@ impl<'a> Planner<'a> {
                 Ok(())
             });
         }
+        for key in self.drafts.keys().copied().collect::<Vec<_>>() {
+            self.attempt(key, |planner| planner.complete_specialisations(key));
+        }
+    }
+
+    /// A template and its specialisations must have the same parameters.
+    fn complete_specialisations(&mut self, key: Loc) -> Attempt<()> {
+        let (program, draft) = (self.program, &self.drafts[&key]);
+        let (function, added) = (draft.function, draft.added_parameters.clone());
+        let is_special = |function| is_specialisation(program.input.sources, function);
+        let is_kin = |other: &'a ir::Function| {
+            other.params.len() == function.params.len()
+                && [(function, other), (other, function)]
+                    .iter()
+                    .any(|(a, b)| is_special(a) && (is_special(b) || b.templating != ir::Templating::Plain))
+        };
+        for (_, other) in program.namesakes(function).filter(|(_, other)| !added.is_empty() && is_kin(other)) {
+            let draft = self.linked(other.key, key)?;
+            let missing = added.strip_prefix(&draft.added_parameters[..]).unwrap_or_default();
+            if let [(ty, default)] = missing {
+                add_parameter(draft, ty, "", default)?;
+            }
+        }
+        Ok(())
     }
 }
 

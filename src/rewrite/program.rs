@@ -19,6 +19,7 @@ pub struct Program<'a> {
     pub headers: Headers<'a>,
     /// Each unit's copy of a function, and each instance. The one that is edited comes first.
     copies: BTreeMap<Loc, Vec<(&'a Unit, &'a Function)>>,
+    by_name: FxHashMap<&'a str, Vec<Loc>>,
     /// The functions that the analysis saw each call reach.
     reached: FxHashMap<Loc, Vec<Loc>>,
     holds_barrier: RefCell<FxHashMap<Loc, bool>>,
@@ -36,11 +37,13 @@ pub enum Barrier {
 
 impl<'a> Program<'a> {
     pub fn new(input: &'a Input<'a>) -> Self {
-        let mut copies = BTreeMap::<_, Vec<_>>::new();
+        let mut copies = BTreeMap::<_, Vec<(&'a Unit, &'a Function)>>::new();
         for &unit in input.units {
             unit.functions.iter().for_each(|function| copies.entry(function.key).or_default().push((unit, function)));
         }
-        for all in copies.values_mut() {
+        let mut by_name = FxHashMap::<_, Vec<_>>::default();
+        for (key, all) in &mut copies {
+            by_name.entry(&*all[0].1.name).or_default().push(*key);
             all.sort_by_key(|(_, function)| (function.damaged, function.templating == Templating::Instance));
         }
         let mut reached = FxHashMap::<_, Vec<_>>::default();
@@ -52,6 +55,7 @@ impl<'a> Program<'a> {
             facts: input.facts,
             headers: Headers::new(input),
             copies,
+            by_name,
             reached,
             holds_barrier: RefCell::default(),
         }
@@ -59,6 +63,16 @@ impl<'a> Program<'a> {
 
     pub fn copies(&self, key: Loc) -> &[(&'a Unit, &'a Function)] {
         self.copies.get(&key).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn instances(&self, key: Loc) -> impl Iterator<Item = (&'a Unit, &'a Function)> {
+        self.copies(key).iter().copied().filter(|(_, function)| function.templating == Templating::Instance)
+    }
+
+    /// The other functions of that name, in any class or namespace.
+    pub fn namesakes(&self, function: &Function) -> impl Iterator<Item = (&'a Unit, &'a Function)> {
+        let keys = self.by_name.get(&*function.name).into_iter().flatten().filter(|key| **key != function.key);
+        keys.map(|key| self.copies[key][0])
     }
 
     /// Each call of a function, with the key of the function that makes it.

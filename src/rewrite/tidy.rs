@@ -90,7 +90,8 @@ fn name_variables<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, visible: &mut 
     let mut mentions = Vec::new();
     let mut index = 0;
     while index < body.nodes.len() {
-        if matches!(body.nodes[index].kind, Kind::Label(_)) {
+        // A jump, or another build, may skip the declaration.
+        if matches!(body.nodes[index].kind, Kind::Label(_) | Kind::Directives { .. }) {
             scratch.clear();
         }
         if let Kind::Local(local) = &body.nodes[index].kind

@@ -208,9 +208,17 @@ impl Generator {
     fn tail(&mut self, array: &str, rank: &Expr, first: u32, op: Op) -> Vec<Stmt> {
         let guards_each_step = self.kernel.is_correct || self.one_in(3);
         let (unrolled, name) = (!self.one_in(3), self.fresh("d"));
+        let (spelling, register) = (if self.kernel.is_correct { 0 } else { self.rng.u32(..4) }, self.variable());
         let mut step = |distance: Expr| {
             let guard = guards_each_step.then(|| binary(rank.clone(), Less, distance.clone()));
-            self.step(guard, element(array, "tid"), Some(op), element(array, binary("tid", Add, distance)))
+            let (own, other) = (element(array, "tid"), element(array, binary("tid", Add, distance)));
+            let statements = match spelling {
+                1 if op == Max => vec![when(binary(other.clone(), Greater, own.clone()), vec![assign(own, other)])],
+                // Later code may use the register of any lane.
+                2 if op != FloatAdd => vec![update(register, op, other), assign(own, register)],
+                _ => return self.step(guard, own, Some(op), other),
+            };
+            guard.into_iter().fold(statements, |statements, test| vec![when(test, statements)])
         };
         let steps = if unrolled {
             (0..=first.ilog2()).flat_map(|level| step((first >> level).into())).collect()

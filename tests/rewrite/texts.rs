@@ -17,7 +17,10 @@ fn cases_read_as_a_person_would_write_them() {
         "basics/volatile_reduction_tail",
         "intrinsics/ballot_in_a_loop_of_uneven_length",
         "lockstep/argmin_over_two_arrays",
+        "lockstep/histogram_with_tag_and_retry",
         "lockstep/scan_with_zero_padding",
+        "lockstep/tail_in_nested_halving_guards",
+        "lockstep/tails_of_many_spellings",
         "masks/half_warp_mask_not_shifted",
     ];
     for case in cases {
@@ -54,6 +57,16 @@ fn comments_and_layout_survive_a_split() {
     let text = migrated(&source, &[]);
     assert_snapshot!(text);
     assert_eq!(migrated(&source.replace('\n', "\r\n"), &[]), text.replace('\n', "\r\n"));
+}
+
+#[test]
+fn a_mask_goes_between_the_colons_of_an_empty_list_of_inputs() {
+    let body = r#"int v = in[threadIdx.x];
+        if (v > 3) asm volatile("vote.ballot.b32 %0, 1;" : "=r"(v) :: "memory");
+        __syncthreads();
+        out[threadIdx.x] = v;"#;
+    let text = migrated(&kernel(body, "32"), &[]);
+    assert!(text.contains(r#""vote.sync.ballot.b32 %0, 1, %1;" : "=r"(v) : "r"(mask) : "memory")"#), "{text}");
 }
 
 #[test]

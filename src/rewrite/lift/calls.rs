@@ -10,7 +10,7 @@ use crate::rewrite::effects::{condition_of, operands};
 use crate::rewrite::parameter::pass_argument;
 use crate::rewrite::program::Barrier;
 use crate::rewrite::syntax::{
-    Arguments, Body, CallEdit, Kind, Local, Node, Piece, Precedence, Test, Text, text, written,
+    Arguments, Body, CallEdit, Kind, Local, Node, Piece, Precedence, Test, Text, element_type, text, written,
 };
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Loc;
@@ -232,12 +232,16 @@ fn stand_in<'a>(draft: &mut Draft<'a>, arg: &'a Expr, by_reference: bool) -> Att
     if by_reference && is_lvalue(arg) {
         return if is_harmless_lvalue(draft, arg) { Ok(None) } else { Err(unguardable()) };
     }
-    Ok(Some(match draft.unit[written(arg).ty] {
-        Type::Bool => text!["false"],
-        Type::Int { bytes: 4.., .. } | Type::Float { .. } | Type::Pointer(_) | Type::Array { .. } => text!["0"],
+    // The stand-in has the argument's own type, or `?:` would pick another overload or instance.
+    let declared = element_type(&draft.speller, draft.function, arg);
+    Ok(Some(match (&draft.unit[written(arg).ty], declared) {
+        (Type::Bool, _) => text!["false"],
+        (Type::Int { bytes: 4.., .. }, Some(declared)) => declared.zero(),
+        (Type::Int { bytes: 4.., .. } | Type::Float { .. } | Type::Pointer(_) | Type::Array { .. }, _) => text!["0"],
+        (Type::Record(record), _) if !draft.unit[*record].trivial => return Err(unguardable()),
         _ => {
             let ty = draft.type_of(arg);
-            draft.spelled(ty)?.zero()
+            draft.spelled(ty)?.typed_zero()
         }
     }))
 }

@@ -2,10 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{self, Expr, ExprKind, Stmt, StmtKind, Storage, Templating, Type, VarId};
+use crate::ir::{self, Expr, ExprKind, Function, Record, Role, Stmt, StmtKind, Storage, Templating, Type, Unit, VarId};
 use crate::rewrite::draft::Draft;
+use crate::rewrite::effects::{Effects, assigned, variables};
+use crate::rewrite::inactive::declared_in;
 use crate::rewrite::syntax::{
-    Declared, Kind, Lexed, Local, Node, Patch, Precedence, Text, TypeName, declarators, scalar_type, text, written,
+    Declared, Kind, Lexed, Local, Node, Patch, Precedence, Text, TokenKind, TypeName, declarators, scalar_type, text,
+    words, written,
 };
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Span;
@@ -39,6 +42,12 @@ pub fn hoist<'a>(
     let (mut piece, mut own_names, count) = (Piece::default(), Names::default(), nodes.len());
     for node in nodes.into_iter().rev() {
         draft.mentions(&node, &mut own_names);
+        if outlives && matches!(node.kind, Kind::Directives { .. }) {
+            let mut declared = declared_in(draft.speller.sources, node.span).filter(|name| needed.contains(*name));
+            if let Some(name) = declared.next() {
+                return Err(cannot_keep(&String::from_utf8_lossy(name), "only another build declares it"));
+            }
+        }
         if !outlives || !node.declares() || !is_needed(draft, &node, needed)? {
             piece.guarded.insert(0, node);
             continue;
@@ -64,10 +73,13 @@ fn is_needed<'a>(draft: &Draft<'a>, node: &Node<'a>, needed: &Names) -> Attempt<
     let mut found = false;
     for stmt in stmts {
         let StmtKind::Decl(all) = &stmt.kind else { continue };
-        found |= all.is_empty();
+        if all.is_empty() {
+            check_widened_name(draft, stmt)?;
+            found = true;
+        }
         for declarator in all {
             let variable = &draft.unit[declarator.var];
-            if matches!(draft.unit[variable.ty], Type::Record(record) if draft.unit[record].has_destructor) {
+            if draft.classes_of(declarator.var).iter().any(|(_, class)| class.has_destructor) {
                 return Err(cannot_keep(
                     &variable.name,
                     "its destructor must run after the sync, and only in these threads",
@@ -80,6 +92,26 @@ fn is_needed<'a>(draft: &Draft<'a>, node: &Node<'a>, needed: &Names) -> Attempt<
         }
     }
     Ok(found)
+}
+
+/// A `typedef`, a `using` or a class may move to an outer scope only if no later code could take it for another.
+fn check_widened_name(draft: &Draft, stmt: &Stmt) -> Attempt<()> {
+    let (sources, body) = (draft.speller.sources, draft.function.body.loc.span);
+    let rest = sources.tokens_to_close(Span { start: stmt.loc.span.end, ..body }, true);
+    let later = Span { start: rest.last().map_or(body.end, |close| close.span.end), ..body };
+    let tokens: Vec<_> = sources.tokens(stmt.loc.span).filter(|token| token.kind == TokenKind::Word).collect();
+    let name = match tokens[..] {
+        [first, ..] if first.is("static_assert") => return Ok(()),
+        [first, second, ..] if first.is("using") && sources.bytes(stmt.loc.span).contains(&b'=') => second,
+        [first, .., last] if first.is_any(&["using", "typedef"]) => last,
+        [_, second, ..] => second,
+        _ => return Ok(()),
+    };
+    let opens_namespace = tokens[0].is("using") && tokens[1].is("namespace");
+    if words(sources.bytes(later)).any(|word| opens_namespace || word == name.text) {
+        return Err(cannot_keep(&String::from_utf8_lossy(name.text), "it would change the meaning of later code"));
+    }
+    Ok(())
 }
 
 /// Splits a declaration into what every thread runs and what stays under the guard.
@@ -130,9 +162,23 @@ fn with_comments<'a>(mut piece: Piece<'a>, old: &Node<'a>) -> Piece<'a> {
 
 fn is_movable(draft: &Draft, var: VarId, init: Option<&Expr>) -> bool {
     let variable = &draft.unit[var];
+    let is_unseen = matches!(draft.unit[variable.ty], Type::Unknown | Type::Record(_))
+        && draft.function.templating == Templating::Pattern
+        && draft.program.instances(draft.function.key).next().is_none();
+    let arguments = match init.map(|init| &written(init).kind) {
+        None => Some(0),
+        Some(ExprKind::Construct { args, .. }) => Some(args.len()),
+        Some(_) => None,
+    };
+    let is_quiet = |&(unit, class): &(&Unit, &Record)| {
+        class.trivial
+            || arguments.is_none_or(|count| constructors(unit, class, count).all(|it| only_sets_fields(unit, it)))
+    };
     let is_free = |init: &Expr| match &init.kind {
-        // Every thread may make an object whose constructor takes nothing, such as a functor.
         ExprKind::Construct { args, .. } if args.is_empty() => true,
+        ExprKind::Construct { constructor: Some(_), args } => args.iter().all(|arg| draft.effects.is_free(arg)),
+        // With no instance in sight, a dependent type may be any class.
+        ExprKind::Construct { args, .. } if is_unseen => args.iter().all(|arg| variables(arg).is_empty()),
         ExprKind::Lambda(id) => {
             draft.speller.sources.tokens(draft.unit[*id].span).take(3).any(|token| token.is("]"))
                 && !draft
@@ -144,7 +190,40 @@ fn is_movable(draft: &Draft, var: VarId, init: Option<&Expr>) -> bool {
         }
         _ => draft.effects.is_free(init),
     };
-    variable.storage != Storage::Local || init.is_none_or(is_free)
+    variable.storage != Storage::Local || draft.classes_of(var).iter().all(is_quiet) && init.is_none_or(is_free)
+}
+
+/// Those that take that many arguments.
+fn constructors<'u>(unit: &'u Unit, class: &'u Record, count: usize) -> impl Iterator<Item = &'u Function> {
+    class.methods.iter().map(|id| &unit[*id]).filter(move |function| {
+        let left_out = function.params.get(count..);
+        function.role == Role::Constructor && left_out.is_some_and(|it| it.iter().all(|it| unit[*it].default.is_some()))
+    })
+}
+
+/// Whether a constructor touches nothing but its own object, as a functor's or a small vector's does.
+fn only_sets_fields(unit: &Unit, constructor: &Function) -> bool {
+    let (effects, mut is_quiet) = (Effects::of(unit, constructor), !constructor.damaged);
+    let is_own = |lvalue: &Expr| variables(lvalue).iter().all(|var| unit[*var].storage == Storage::Local);
+    ir::Node::Stmt(&constructor.body).walk_exprs(&mut |expr| {
+        is_quiet &= match &expr.kind {
+            ExprKind::Call(_) => effects.is_pure(expr),
+            ExprKind::Construct { constructor: Some(part), .. } => unit[*part].params.is_empty(),
+            ExprKind::Index { base, .. } => matches!(unit[base.ty], Type::Array { .. }) && is_own(base),
+            ExprKind::Unary(ir::UnaryOp::Deref, base) | ExprKind::Member { base, arrow: true, .. } => {
+                matches!(base.kind, ExprKind::This)
+            }
+            _ => assigned(expr).is_none_or(is_own),
+        };
+    });
+    is_quiet
+}
+
+/// Whether any thread may make an empty object of the class, and a value be assigned to it later.
+fn can_start_empty(&(unit, class): &(&Unit, &Record)) -> bool {
+    let mut defaults = constructors(unit, class, 0).peekable();
+    let assigns = class.methods.iter().any(|id| &*unit[*id].name == "operator=");
+    class.trivial || !assigns && defaults.peek().is_some() && defaults.all(|it| only_sets_fields(unit, it))
 }
 
 fn set_apart<'a>(piece: &mut Piece<'a>, name: Text<'a>, ty: TypeName<'a>, value: Text<'a>, is_users: bool, at: Span) {
@@ -168,7 +247,11 @@ fn take_variable_apart<'a>(
     let (unit, var) = (draft.unit, declared.var);
     let initialiser = declared.initialiser.first().zip(declared.initialiser.last());
     let initialiser = initialiser.map(|(first, last)| Span { end: last.span.end, ..first.span });
+    let needs_constructor = || cannot_keep(&name, "its constructor must not run in the other threads");
     let (Some(init), Some(initialiser)) = (declared.init, initialiser) else {
+        if !is_movable(draft, var, None) {
+            return Err(needs_constructor());
+        }
         let ty = declared.ty.ok_or_else(Refusal::macro_in_the_way)?;
         let local = Local { name: text![name], ty, value: None, constant: false, movable: true, is_users: true };
         piece.hoisted.push(Node::new(Kind::Local(local), at));
@@ -193,8 +276,8 @@ fn take_variable_apart<'a>(
         None => draft.spelled(TypeName::Of(written(init)))?,
     };
     let value = match (&unit[unit[var].ty], &written(init).kind) {
-        (Type::Record(record), _) if !unit[*record].trivial => {
-            return Err(cannot_keep(&name, "its constructor must not run in the other threads"));
+        _ if !is_movable(draft, var, Some(init)) && !draft.classes_of(var).iter().all(can_start_empty) => {
+            return Err(needs_constructor());
         }
         (Type::Group(_) | Type::Collective(_), _) => return Err(cannot_keep(&name, "a group cannot be assigned to")),
         (Type::Array { .. }, kind) => {

@@ -205,7 +205,15 @@ impl<'a> Deferral<'a> {
 }
 
 pub fn returns_nothing(draft: &Draft) -> bool {
-    matches!(draft.unit[draft.function.result], Type::Void)
+    let mut has_value = false;
+    crate::ir::Node::Stmt(&draft.function.body).walk(&mut |node| {
+        has_value |= matches!(node, crate::ir::Node::Stmt(Stmt { kind: StmtKind::Return(Some(_)), .. }));
+    });
+    match draft.unit[draft.function.result] {
+        // It is yet to be deduced.
+        Type::Unknown => !has_value && !draft.function.damaged,
+        ref known => matches!(known, Type::Void),
+    }
 }
 
 pub fn result<'a>(draft: &Draft<'a>) -> Attempt<TypeName<'a>> {

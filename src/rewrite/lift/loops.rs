@@ -1,21 +1,17 @@
 //! Makes every thread of the block take every trip of a loop that holds barriers.
 
 use super::barriers::{Lifter, holds_barrier, owns_barrier};
+use super::heads::{always_ends, block_stride_head, counters, ends_soon};
 use super::hoist::{take_apart, widen_scope};
 use super::jumps::Deferral;
 use super::split::Site;
 use crate::analysis::Uniformity;
-use crate::ir::{self, BinaryOp, Expr, ExprKind, LoopForm, Space, Special, StmtKind, Storage, VarId};
+use crate::ir::{self, Expr, ExprKind, LoopForm, StmtKind, VarId};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{assigned, operands, variables};
-use crate::rewrite::syntax::{
-    Body, Jump, Kind, Loop, NameId, Node, Precedence, Test, Text, TypeName, operator, scalar_type, text, written,
-};
+use crate::rewrite::effects::variables;
+use crate::rewrite::syntax::{Body, Jump, Kind, Loop, NameId, Node, Precedence, Test, Text, TypeName, text, written};
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Span;
-
-/// With a literal bound up to this, it is cheaper to finish the trips than to vote on leaving early.
-const FEW_TRIPS: i64 = 64;
 
 impl Lifter {
     /// `guard` holds for the threads that used to get to the loop.
@@ -64,6 +60,9 @@ impl Lifter {
             let cond = looped.source.cond.as_ref();
             return self.vote_loop(draft, node, cond, guard, agree);
         };
+        // The guard may be all that keeps the head from running for ever, or from wrapping round.
+        let entry = Some(&guard).filter(|guard| !guard.is_true() && !always_ends(draft, looped.source));
+        let entry = entry.map(|guard| text!["__syncthreads_or(", guard.predicate(&draft.speller), ")"]);
         let (mut guard, mut agree, mut nodes) = (guard, agree, Vec::new());
         match (ragged, &looped.source.cond) {
             (Some(head), Some(cond)) => {
@@ -83,7 +82,10 @@ impl Lifter {
             (guard, agree) = (Test::Flag(flag).and(guard), agree.min(deferral.agree));
         }
         self.lift_guarded(draft, &mut looped.body, guard, agree)?;
-        Ok(before(nodes, node))
+        let Some(entry) = entry else { return Ok(before(nodes, node)) };
+        draft.has_voting_loop = true;
+        let entered = Body::of(before(nodes, node));
+        Ok(vec![Node::guarded(Test::Comparison(entry), Uniformity::Block, entered, span)])
     }
 
     /// `running = guard && cond; while (__syncthreads_or(running)) { if (running) { body; step; running = cond; } }`
@@ -183,117 +185,6 @@ fn flag_of_breaks(body: &Body) -> Option<NameId> {
     }
     flags.dedup();
     if let [only] = flags[..] { only } else { None }
-}
-
-fn clauses(expr: &Expr) -> Vec<&Expr> {
-    match &expr.kind {
-        ExprKind::Binary(BinaryOp::Comma, left, right) => [clauses(left), clauses(right)].concat(),
-        _ => vec![expr],
-    }
-}
-
-/// The counters of a `for` loop whose head spare threads may run too, with no effect on anything else.
-fn counters(draft: &mut Draft, looped: &Loop, span: Span) -> Option<Vec<VarId>> {
-    let (source, mut counters, mut values) = (looped.source, Vec::new(), vec![looped.source.cond.as_ref()?]);
-    let mut starts = Vec::new();
-    match &source.init.as_ref()?.kind {
-        StmtKind::Decl(all) => {
-            for declarator in all {
-                counters.push(declarator.var);
-                starts.push(declarator.init.as_ref()?);
-            }
-        }
-        StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. }) => {
-            counters.push(draft.effects.holder(target).filter(|var| draft.effects.only_counts(*var))?);
-            starts.push(value);
-        }
-        _ => return None,
-    }
-    for step in clauses(source.step.as_ref()?) {
-        let ExprKind::Var(var) = assigned(step)?.kind else { return None };
-        counters.contains(&var).then_some(())?;
-        values.extend(operands(step).into_iter().skip(1));
-    }
-    let is_kept = counters.iter().all(|var| draft.effects.is_kept(*var, source.body.loc.span));
-    let added: Vec<_> = counters.iter().copied().filter(|var| draft.effects.shared_counters.insert(*var)).collect();
-    let is_free = values.into_iter().chain(starts).all(|value| draft.effects.is_free(value));
-    added.iter().for_each(|var| _ = draft.effects.shared_counters.remove(var));
-    (is_kept && is_free && span.start < span.end).then_some(counters)
-}
-
-/// Whether a loop makes few trips even if nothing breaks out of it.
-fn ends_soon(source: &ir::Loop) -> bool {
-    let scales = |step: &Expr| {
-        use BinaryOp::{Div, Mul, Shl, Shr};
-        matches!(step.kind, ExprKind::Assign { op: Some(Mul | Div | Shl | Shr), .. })
-    };
-    let is_small = |bound: &Expr| matches!(bound.bare().kind, ExprKind::Int(2..=FEW_TRIPS));
-    let has_small_bound = |cond: &Expr| matches!(&cond.bare().kind, ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, _, bound) if is_small(bound));
-    source.step.as_ref().is_some_and(scales) || source.cond.as_ref().is_some_and(has_small_bound)
-}
-
-/// For `for (i = base + threadIdx.x; i < n; i += stride)`: a head that runs while the block's first thread has work.
-fn block_stride_head<'a>(draft: &Draft<'a>, looped: &Loop<'a>, counters: &[VarId], span: Span) -> Option<Text<'a>> {
-    let (source, &[counter]) = (looped.source, counters) else { return None };
-    let (init, cond, step) = (source.init.as_ref()?, source.cond.as_ref()?, source.step.as_ref()?);
-    let start = match &init.kind {
-        StmtKind::Decl(all) => all[0].init.as_ref()?,
-        StmtKind::Expr(expr) => *operands(expr).last()?,
-        _ => return None,
-    };
-    let ExprKind::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), left, bound) = &written(cond).kind else { return None };
-    let ExprKind::Assign { op: Some(BinaryOp::Add), value: stride, .. } = &step.kind else { return None };
-    let is_counter = matches!(written(left).kind, ExprKind::Var(var) if var == counter);
-    let ty = scalar_type(&draft.unit[draft.unit[counter].ty]).filter(|_| is_counter && cond.loc.in_macro.is_none())?;
-    if !(adds_thread(draft, start) && is_common(draft, bound) && is_common(draft, stride)) {
-        return None;
-    }
-    let thread = if ty == "int" { " - (int)threadIdx.x " } else { " - threadIdx.x " };
-    let head_end = crate::rewrite::syntax::Lexed::tokens(
-        draft.speller.sources,
-        Span { start: step.loc.span.end, end: source.body.loc.span.start, ..span },
-    )
-    .last()?;
-    Some(text![
-        Span { start: looped.pragma.end, end: cond.loc.span.start, ..span },
-        &**left,
-        thread,
-        operator(*op).0,
-        " ",
-        (&**bound, Precedence::Shift),
-        Span { start: cond.loc.span.end, end: head_end.span.end, ..span },
-    ])
-}
-
-/// It is `threadIdx.x` plus what the whole block has in common.
-fn adds_thread<'a>(draft: &Draft<'a>, expr: &'a Expr) -> bool {
-    match &draft.effects.source_of(expr).kind {
-        ExprKind::Member { base, field, .. } => {
-            matches!(base.kind, ExprKind::Special(Special::ThreadIdx)) && &**field == "x"
-        }
-        ExprKind::Binary(BinaryOp::Add, left, right) => {
-            (adds_thread(draft, left) && is_common(draft, right))
-                || (is_common(draft, left) && adds_thread(draft, right))
-        }
-        _ => false,
-    }
-}
-
-/// It is the same for the whole block, as its text alone shows.
-fn is_common<'a>(draft: &Draft<'a>, expr: &'a Expr) -> bool {
-    let expr = draft.effects.source_of(expr);
-    match &expr.kind {
-        ExprKind::Int(_) | ExprKind::Constant(_) => true,
-        ExprKind::Special(special) => *special != Special::ThreadIdx,
-        ExprKind::Var(var) => match draft.unit[*var].storage {
-            Storage::Param => draft.function.space == Space::Kernel && draft.effects.is_kept(*var, draft.function.span),
-            storage => matches!(storage, Storage::Constant | Storage::TemplateParam),
-        },
-        ExprKind::Binary(..) | ExprKind::Cast { .. } | ExprKind::Member { arrow: false, .. } => {
-            operands(expr).into_iter().all(|operand| is_common(draft, operand))
-        }
-        _ => false,
-    }
 }
 
 /// One loop for two with the same head, one in each arm of a branch.

@@ -4,6 +4,7 @@
 
 mod barriers;
 mod calls;
+mod heads;
 mod hoist;
 mod jumps;
 mod loops;

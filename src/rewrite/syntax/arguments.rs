@@ -12,6 +12,8 @@ pub struct Arguments {
     gaps: Vec<Span>,
     /// The macro use, if the call is written in a macro's body.
     pub usage: Option<Span>,
+    /// `__VA_ARGS__` spells some of them, so that only the text before the first can be edited.
+    pub is_packed: bool,
 }
 
 #[derive(Default)]
@@ -30,9 +32,12 @@ impl Arguments {
     }
 
     fn find(speller: &Speller, expr: &Expr, call: &Call) -> Option<Self> {
-        let usage = expr.loc.in_macro.map(|_| expr.loc.span);
+        // After `#define SHFL __shfl`, the macro gives only the name.
+        let is_aliased = call.name_loc.in_macro.is_some() && call.name_loc.span.end < expr.loc.span.end;
+        let body = expr.loc.in_macro.filter(|_| !is_aliased);
+        let usage = body.map(|_| expr.loc.span);
         let mut name = if usage.is_some() { call.name_loc.in_macro? } else { call.name_loc.span };
-        let whole = expr.loc.in_macro.unwrap_or(expr.loc.span);
+        let whole = body.unwrap_or(expr.loc.span);
         let tokens: Vec<_> = if whole.start < whole.end {
             speller.sources.tokens(whole).collect()
         } else {
@@ -45,6 +50,9 @@ impl Arguments {
         })?;
         if !tokens[open].is("(") || open == 0 {
             return None;
+        }
+        if tokens[open - 1].is(")") && tokens[0].is("(") && tokens[1].span == name {
+            name = Span { start: tokens[0].span.start, ..tokens[open - 1].span };
         }
         if tokens[0].is("::") && tokens[1].span == name {
             name.start = tokens[0].span.start;
@@ -70,7 +78,9 @@ impl Arguments {
         };
         let has_directive =
             gaps.iter().any(|gap| speller.sources.all_tokens(*gap).any(|t| t.kind == TokenKind::Directive));
-        (gaps.len() == call.args.len() + 1 && !has_directive).then_some(Self { name, gaps, usage })
+        let is_packed = tokens.iter().any(|token| token.is("__VA_ARGS__"));
+        let is_spelled = is_packed || gaps.len() == call.args.len() + 1;
+        (is_spelled && !has_directive).then_some(Self { name, gaps, usage, is_packed })
     }
 
     /// The text of an argument, with its brackets.
@@ -80,6 +90,11 @@ impl Arguments {
 
     pub fn edit<'a>(&self, speller: &mut Speller<'a>, edit: CallEdit<'a>) -> Attempt<()> {
         let usage = self.usage;
+        if self.is_packed
+            && !(edit.wraps.is_empty() && edit.dropped.is_empty() && edit.added.iter().all(|it| it.0 == 0))
+        {
+            return Err(Refusal::macro_in_the_way());
+        }
         if let Some(text) = edit.name {
             speller.patch(Patch { span: self.name, usage, text })?;
         }

@@ -1,6 +1,6 @@
 //! Types as text: taken from the user's declarations, since the IR has resolved their names away.
 
-use super::{Lexed, Speller, Text, Token, TokenKind, text, written};
+use super::{Lexed, Piece, Speller, Text, Token, TokenKind, text, written};
 use crate::ir::{Expr, ExprKind, Function, Stmt, StmtKind, Type, UnaryOp, VarId};
 use crate::source::Span;
 
@@ -69,6 +69,18 @@ impl<'a> TypeName<'a> {
         match self {
             Self::Spelled { zero, .. } => zero.clone(),
             Self::Of(_) => text!["{}"],
+        }
+    }
+
+    /// For a place that does not convert it.
+    pub fn typed_zero(&self) -> Text<'a> {
+        match self {
+            Self::Spelled { before, zero, .. } if zero.is_literally("0") => {
+                let mut name = before.clone();
+                name.0.pop_if(|last| matches!(last, Piece::Literal(blank) if blank == b" "));
+                text!["(", name, ")0"]
+            }
+            _ => self.zero(),
         }
     }
 

@@ -383,7 +383,7 @@ impl<'a> Speller<'a> {
         }
         let (patches, mut text, mut done) = (self.patches_in(body, Some(usage)), Text::default(), body.start);
         for token in self.sources.tokens(body) {
-            if token.is_any(&["#", "##", "__VA_ARGS__"]) {
+            if token.is_any(&["#", "##"]) {
                 return Err(Refusal::macro_in_the_way());
             }
             let patch = patches.iter().find(|(at, _)| at.start < token.span.end && at.start >= done);
@@ -393,7 +393,12 @@ impl<'a> Speller<'a> {
             let start = patch.map_or(token.span.start, |(at, _)| at.start.min(token.span.start)).max(done);
             text.push(if start > done { " " } else { "" });
             done = patch.map_or(token.span.end, |(at, _)| at.end.max(token.span.end));
-            match parameters.iter().position(|name| *name == token.text).filter(|_| patch.is_none()) {
+            let is_it = |name: &&[u8]| *name == token.text || *name == b"..." && token.is("__VA_ARGS__");
+            match parameters.iter().position(is_it).filter(|_| patch.is_none()) {
+                Some(index) if token.is("__VA_ARGS__") => {
+                    let rest = arguments.iter().skip(index).flatten().map(|span| text![*span]);
+                    text.push(Text::join(rest, ", "));
+                }
                 Some(index) => arguments.get(index).copied().flatten().into_iter().for_each(|span| text.push(span)),
                 None => {
                     let mut patched = Vec::new();

@@ -6,20 +6,20 @@ use crate::analysis::Uniformity;
 use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::effects::variables;
+use crate::rewrite::inactive::inactive_in;
 use crate::rewrite::syntax::{Body, Kind, Node, text, written};
 use crate::source::{Loc, Span};
 
-/// Adds the accesses that are gone to `gone`.
-pub fn use_broadcasts<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, gone: &mut Vec<Loc>) {
+pub fn use_broadcasts<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>) {
     let mut index = 0;
     while index < body.nodes.len() {
-        body.nodes[index].bodies_mut().for_each(|inner| use_broadcasts(draft, inner, gone));
+        body.nodes[index].bodies_mut().for_each(|inner| use_broadcasts(draft, inner));
         if let Some(accesses) = posted(draft, &body.nodes[index..]) {
             let (name, ty) = (draft.fresh("broadcast"), draft.type_of(accesses[0]));
             for access in accesses {
                 draft.speller.move_to(access, name);
                 draft.dropped.push(access);
-                gone.push(access.loc);
+                draft.merged.remove(access.loc);
             }
             let (at, zero) = (body.nodes[index].span, ty.zero());
             let declaration = Node::local(name, ty, Some(zero), false, at).movable().leading(&mut body.nodes[index]);
@@ -84,7 +84,7 @@ fn is_own_array(draft: &Draft, var: VarId) -> bool {
     crate::ir::Node::Stmt(&draft.function.body).walk(&mut |node| {
         is_declared |= matches!(node, crate::ir::Node::Stmt(Stmt { kind: StmtKind::Decl(all), .. }) if all.len() == 1 && all[0].var == var);
     });
-    let has_inactive_code = draft.unit.inactive.iter().any(|region| draft.function.span.contains(*region));
+    let has_inactive_code = inactive_in(draft.unit, draft.function).next().is_some();
     is_declared
         && !has_inactive_code
         && draft.unit[var].storage == Storage::Shared

@@ -6,6 +6,7 @@ use super::{FULL_MASK, Lanes, Task, WARP};
 use crate::analysis::{SiteFacts, Uniformity};
 use crate::ir::{self, Call, Expr, ExprKind, Group, Members, Operation, Special, Stmt, StmtKind, Type};
 use crate::rewrite::draft::Draft;
+use crate::rewrite::effects::{assigned, path_to};
 use crate::rewrite::parameter::pass_argument;
 use crate::rewrite::syntax::{Arguments, CallEdit, Lexed, Patch, Precedence, Test, Text, text, written};
 use crate::rewrite::{Attempt, Refusal};
@@ -74,6 +75,7 @@ pub fn map_site<'a>(draft: &mut Draft<'a>, part: ir::Node<'a>, task: Task, lanes
         .and_then(|it| it.control));
     draft.needs_shapes |=
         task != Task::BlockSync && control.is_none_or(|control| control.among_live < Uniformity::Block);
+    draft.names_lanes |= task != Task::BlockSync;
     draft.done.insert(loc);
     let inline = loc.in_macro.is_some() || !draft.function.body.loc.span.contains(loc.span) || draft.body_is_opaque();
     let (expr, call) = match part {
@@ -112,7 +114,7 @@ pub fn map_site<'a>(draft: &mut Draft<'a>, part: ir::Node<'a>, task: Task, lanes
                     draft.program.callees(draft.unit, expr).first().copied().ok_or_else(Refusal::macro_in_the_way)?;
                 return pass_argument(draft, (expr, call), (callee, Some(index)), edit, mask);
             };
-            draft.dropped.push(old);
+            drop_mask(draft, old)?;
             (edit.dropped, edit.added) = (vec![index], vec![(index, mask)]);
         }
         Task::PassMask { .. } if lanes == Lanes::Tile(WARP) => return Ok(()),
@@ -126,6 +128,17 @@ pub fn map_site<'a>(draft: &mut Draft<'a>, part: ir::Node<'a>, task: Task, lanes
         }
     }
     Arguments::of(&draft.speller, expr, call)?.edit(&mut draft.speller, edit)
+}
+
+fn drop_mask<'a>(draft: &mut Draft<'a>, mask: &'a Expr) -> Attempt<()> {
+    if path_to(mask, &|part| assigned(part).is_some()).is_some() {
+        return Err(Refusal::new(
+            "the mask that must be replaced also sets a variable",
+            "set it in a statement of its own",
+        ));
+    }
+    draft.dropped.push(mask);
+    Ok(())
 }
 
 fn map_call<'a>(
@@ -146,14 +159,14 @@ fn map_call<'a>(
     } else {
         "name the lanes that call"
     });
-    draft.dropped.extend(&call.args[..first]);
+    call.args[..first].iter().try_for_each(|mask| drop_mask(draft, mask))?;
     edit.dropped.extend(0..first);
 
     let arguments = Arguments::of(&draft.speller, expr, call)?;
     let is_local = expr.loc.in_macro.is_none_or(|body| body.file == draft.function.span.file);
     let width = row.and_then(|row| row.width).map(|index| index + first).filter(|index| *index < call.args.len());
     let tile = match (lanes, row) {
-        (Lanes::Tile(size), Some(row @ Mapping { tile: Some(member), .. })) if is_local => {
+        (Lanes::Tile(size), Some(row @ Mapping { tile: Some(member), .. })) if is_local && !arguments.is_packed => {
             let width = width.map(|index| (&call.args[index], arguments.argument(index)));
             tile_for(draft, site, row, size, width).map(|tile| (tile, member))
         }

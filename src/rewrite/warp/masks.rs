@@ -10,7 +10,7 @@ use super::{FULL_MASK, Lanes, Task, WARP, lanes_of};
 use crate::analysis::Uniformity;
 use crate::ir::{self, Expr, ExprKind, LoopForm, StmtKind};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{assigned, condition_of, variables};
+use crate::rewrite::effects::{assigned, condition_of, operands, variables};
 use crate::rewrite::lift::{Deferral, check_visible_at_end, remove_gotos, to_branches, without_init};
 use crate::rewrite::parameter::add_parameter;
 use crate::rewrite::syntax::{
@@ -78,6 +78,14 @@ fn no_mask() -> Refusal {
 impl Masks {
     fn lacks<'a>(&self, draft: &Draft<'a>, nodes: &[Node<'a>]) -> bool {
         nodes.iter().any(|node| self.survey.lack_in(draft, node).is_some())
+    }
+
+    /// Whether an expression has a site that needs its lanes, and not those of a further branch in it.
+    fn lacks_itself(&self, draft: &Draft, expr: &Expr) -> bool {
+        let is_unparted = |operand: &&Expr| condition_of(expr, operand).is_none_or(|it| draft.agreement(it.0) == WARP);
+        self.survey.lack(draft, ir::Node::Expr(expr)).is_some()
+            || matches!(expr.kind, ExprKind::Statements(_))
+            || operands(expr).into_iter().filter(is_unparted).any(|operand| self.lacks_itself(draft, operand))
     }
 
     /// `lanes` is exact wherever a site needs it to be.
@@ -338,12 +346,7 @@ impl Masks {
                 ahead.statement.contains(*write) && Some(*write) != ahead.target && !cond.loc.span.contains(*write)
             })
         };
-        let mut holds_site = false;
-        draft.speller.visit_from(ir::Node::Expr(cond), &mut |part| {
-            holds_site |= draft.program.facts.sites.contains_key(&loc_of(part))
-        });
-        let can_vote =
-            |ahead: &&mut Prelude| !holds_site && !variables(cond).into_iter().any(|var| is_written_first(ahead, var));
+        let can_vote = |ahead: &&mut Prelude| !variables(cond).into_iter().any(|var| is_written_first(ahead, var));
         let Some(ahead) = prelude.as_mut().filter(can_vote) else {
             return self.expr(
                 draft,
@@ -370,6 +373,7 @@ impl Masks {
         let outer = std::mem::replace(&mut ahead.guard, inner);
         let lanes = match draft.agreement(cond) {
             WARP => lanes,
+            _ if !self.lacks_itself(draft, operand) => None,
             _ => Some(new_mask(draft, ahead.lanes, &ahead.guard, ahead.statement, &mut ahead.nodes)),
         };
         self.expr(draft, ir::Node::Expr(operand), lanes, prelude)?;

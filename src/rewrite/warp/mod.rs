@@ -1,8 +1,10 @@
 //! The rewrites within a warp: Shuffle, Order, the choice of each site's lanes, and Map.
 
 mod broadcast;
+mod counting;
 mod map;
 mod masks;
+mod merged;
 mod order;
 mod places;
 mod ptx;
@@ -15,8 +17,10 @@ mod tails;
 mod tasks;
 mod volatile;
 
+pub use self::counting::use_atomics;
 pub use self::map::spell_lifted_barriers;
 pub use self::masks::name_lanes;
+pub use self::merged::Merged;
 pub use self::order::order;
 pub use self::tasks::{Task, adopt_syncs, task_for_defect, task_for_site};
 use super::syntax::NameId;

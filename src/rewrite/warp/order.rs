@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::broadcast::use_broadcasts;
+use super::merged::Merged;
 use super::places::{Candidate, Place, Places};
-use super::shuffle::{Registers, use_registers};
+use super::shuffle::use_registers;
 use super::volatile::drop_volatile;
 use crate::analysis::{Hazard, Reach, Side};
 use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Type};
@@ -18,13 +19,21 @@ use crate::rewrite::syntax::{
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Loc;
 
-pub fn order<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>) -> Attempt<()> {
+/// `atomic` holds the accesses, in any function, that have become atomic.
+pub fn order<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, atomic: &FxHashSet<Loc>) -> Attempt<()> {
     let all = &draft.program.facts.hazards;
     let mut hazards: Vec<_> = draft.hazards.iter().map(|&index| &all[index]).collect();
+    hazards.retain(|hazard| !(atomic.contains(&hazard.first.access) && atomic.contains(&hazard.second.access)));
     if hazards.is_empty() {
         return Ok(());
     }
-    draft.needs_shapes = true;
+    (draft.needs_shapes, draft.names_lanes) = (true, true);
+    if draft.is_host_code() {
+        return Err(Refusal::new(
+            "the accesses are in a function that is compiled for the host too, which has no warps",
+            "give the kernel a `__device__` copy of the function, and run warpmend again",
+        ));
+    }
     let is_one_store = |hazard: &Hazard| hazard.first == hazard.second && hazard.carried_by.is_none();
     if hazards.iter().any(|hazard| is_one_store(hazard) && hazard.witness.is_some()) {
         return Err(Refusal::new(
@@ -34,11 +43,10 @@ pub fn order<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>) -> Attempt<()> {
     }
     hazards.retain(|hazard| !is_one_store(hazard));
 
-    let mut gone = Vec::new();
-    use_broadcasts(draft, body, &mut gone);
-    hazards.retain(|hazard| !gone.contains(&hazard.first.expr));
-    let registers = use_registers(draft, body, &hazards);
-    hazards.retain(|hazard| !registers.settles(hazard));
+    use_broadcasts(draft, body);
+    hazards.retain(|hazard| !draft.merged.settles(hazard));
+    use_registers(draft, body, &hazards);
+    hazards.retain(|hazard| !draft.merged.settles(hazard));
     let mut within = FxHashMap::<Loc, Vec<_>>::default();
     for hazard in
         hazards.iter().filter(|hazard| hazard.carried_by.is_none() && hazard.first.statement == hazard.second.statement)
@@ -46,7 +54,7 @@ pub fn order<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>) -> Attempt<()> {
         within.entry(hazard.first.expr).or_default().push(*hazard);
     }
     split_statements(draft, body, &within)?;
-    let syncs = choose(&Places::of(draft, body), &hazards, &registers)?;
+    let syncs = choose(&Places::of(draft, body), &hazards, &draft.merged)?;
     if !syncs.is_empty() {
         draft.because("sync between one lane's access and another's");
     }
@@ -205,12 +213,12 @@ fn split_update<'a>(draft: &mut Draft<'a>, update: &'a Expr, node: &Node<'a>) ->
     Ok((read, Node::simple(text![target, " = ", name, ";"], node.span).replacing(node)))
 }
 
-fn choose(places: &Places, hazards: &[&Hazard], registers: &Registers) -> Attempt<BTreeMap<Place, WarpSync>> {
+fn choose(places: &Places, hazards: &[&Hazard], merged: &Merged) -> Attempt<BTreeMap<Place, WarpSync>> {
     let mut pairs = BTreeMap::new();
     for hazard in hazards {
         let Reach::Lanes(lanes) = hazard.reach else { continue };
         let place = |side: &Side, is_earlier| {
-            let (access, write) = registers.stand_in(side, is_earlier);
+            let (access, write) = merged.stand_in(side, is_earlier);
             places.of_access(access, write).ok_or_else(Refusal::macro_in_the_way)
         };
         let ends = (place(&hazard.first, true)?, place(&hazard.second, false)?, hazard.carried_by);

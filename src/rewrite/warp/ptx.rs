@@ -14,10 +14,22 @@ pub fn add_masks<'a>(draft: &mut Draft<'a>, stmt: &Stmt, asm: &Asm, mask: Option
     let unreadable = || {
         Refusal::new("the instruction's text is not in the `asm` statement itself", "add `.sync` and a mask by hand")
     };
+    if ptx::instructions(&asm.text).iter().any(|it| it.guarded && it.site().is_some_and(|site| site.1.is_legacy())) {
+        return Err(Refusal::new(
+            "the instruction has a predicate, so the lanes that run it are decided inside the PTX",
+            "add `.sync`, and a mask from a ballot of that predicate",
+        ));
+    }
     let usage = stmt.loc.in_macro.map(|_| stmt.loc.span);
     let tokens = draft.speller.sources.tokens_to_close(stmt.loc.in_macro.unwrap_or(stmt.loc.span), false);
     let ([keyword, ..], Some(close)) = (&tokens[..], tokens.last()) else { return Err(unreadable()) };
-    let colons: usize = tokens.iter().filter(|token| token.is_any(&[":", "::"])).map(|token| token.text.len()).sum();
+    let mut depth = 0;
+    let is_separator = |token: &&Token| {
+        depth += token.nesting();
+        depth == 1 && token.is_any(&[":", "::"])
+    };
+    let separators: Vec<_> = tokens.iter().filter(is_separator).collect();
+    let colons: usize = separators.iter().map(|token| token.text.len()).sum();
     let template_end = tokens.iter().position(|token| token.is_any(&[":", "::"])).unwrap_or(tokens.len());
     let operand = match mask {
         Some(_) => format!(", %{}", asm.outputs.len() + asm.inputs.len()),
@@ -32,8 +44,12 @@ pub fn add_masks<'a>(draft: &mut Draft<'a>, stmt: &Stmt, asm: &Asm, mask: Option
         patches.push((keyword.span, text![keyword.text, " volatile"]));
     }
     if let Some(mask) = mask {
-        let inputs_end = tokens.iter().rfind(|token| token.is(":")).filter(|_| colons == 3).unwrap_or(close);
+        let inputs_end = separators.last().copied().filter(|_| colons == 3).unwrap_or(close);
         let separator = if asm.inputs.is_empty() { " :".repeat(2usize.saturating_sub(colons)) } else { ",".to_owned() };
+        if inputs_end.is("::") {
+            patches.push((inputs_end.span, text![": \"r\"(", mask, ") :"]));
+            return patches.into_iter().try_for_each(|(span, text)| draft.speller.patch(Patch { span, usage, text }));
+        }
         let last = tokens.iter().rfind(|token| token.span.end <= inputs_end.span.start).ok_or_else(unreadable)?;
         let span = Span { start: last.span.end, ..inputs_end.span };
         patches.push((span, text![separator, " \"r\"(", mask, ")", draft.speller.sources.bytes(span)]));

@@ -4,66 +4,26 @@
 //! operands by shuffles, and stores its slots after the last step. Only a lane that reads past the edge of its tile
 //! gets another value than before, and the steps are taken only if no such value is ever used.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::steps::{Access, Step, constant, holds_steps, is_thread_index, is_warp_sync};
 use super::tails::{Partner, Role, Tail, same_element};
 use super::{WARP, lanes_of};
-use crate::analysis::{Control, Hazard, Side, Uniformity};
+use crate::analysis::{Control, Hazard, Uniformity};
 use crate::ir::{self, BinaryOp, Expr, ExprKind, Type};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::effects::{assigned, variables};
 use crate::rewrite::syntax::{Body, Kind, NameId, Node, Precedence, Test, Text, TypeName, text, written};
 use crate::source::{Loc, Span};
 
-/// What became of the accesses of the tails.
-#[derive(Default)]
-pub struct Registers {
-    /// By access: its tail, and whether a shuffle has replaced it.
-    accesses: FxHashMap<Loc, (usize, bool)>,
-    tails: Vec<Bounds>,
-    /// A read that a shuffle replaces on all trips but those that reach past the warp, with a store to a lane's own slot.
-    apart: FxHashSet<(Loc, Loc)>,
-}
-
-struct Bounds {
-    /// The expressions that its first load and its last store spell.
-    first: Loc,
-    last: Loc,
-    span: Span,
-}
-
-impl Registers {
-    pub fn settles(&self, hazard: &Hazard) -> bool {
-        let (first, second) = (self.accesses.get(&hazard.first.expr), self.accesses.get(&hazard.second.expr));
-        let is_inside =
-            |tail: usize| hazard.carried_by.is_none_or(|looped| self.tails[tail].span.contains(looped.span));
-        let (a, b) = (hazard.first.expr, hazard.second.expr);
-        [first, second].into_iter().flatten().any(|access| access.1)
-            || [(a, b), (b, a)].iter().any(|pair| self.apart.contains(pair))
-            || first.zip(second).is_some_and(|(first, second)| first.0 == second.0 && is_inside(first.0))
-    }
-
-    /// The access, and whether it is a write, that a sync must follow or precede for one side of a hazard.
-    pub fn stand_in(&self, side: &Side, is_earlier: bool) -> (Loc, bool) {
-        match self.accesses.get(&side.expr).map(|access| &self.tails[access.0]) {
-            Some(tail) => (if is_earlier { tail.last } else { tail.first }, is_earlier),
-            None => (side.expr, side.write),
-        }
-    }
-}
-
-pub fn use_registers<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, hazards: &[&Hazard]) -> Registers {
+pub fn use_registers<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, hazards: &[&Hazard]) {
     let racing = hazards.iter().flat_map(|hazard| [hazard.first.expr, hazard.second.expr]).collect();
-    let mut converter = Converter { draft, racing, registers: Registers::default() };
-    converter.convert(body);
-    converter.registers
+    Converter { draft, racing }.convert(body);
 }
 
 struct Converter<'d, 'a> {
     draft: &'d mut Draft<'a>,
     racing: FxHashSet<Loc>,
-    registers: Registers,
 }
 
 impl<'a> Converter<'_, 'a> {
@@ -201,19 +161,19 @@ impl<'a> Converter<'_, 'a> {
         let (draft, control, span) = (&mut *self.draft, nodes[0].control, tail.span);
         let stem = if draft.is_available("partial") { "partial" } else { "folded" };
         let registers: Vec<_> = tail.slots.iter().map(|slot| (draft.fresh(stem), draft.type_of(slot))).collect();
-        let number = self.registers.tails.len();
-        self.registers.tails.push(Bounds { first: tail.slots[0].loc, last: tail.slots[registers.len() - 1].loc, span });
+        let ends = [tail.slots[0].loc, tail.slots[registers.len() - 1].loc];
+        draft.merged.add(tail.accesses().map(|(access, _)| access.expr.loc), ends, span);
         for (access, role) in tail.accesses() {
-            let is_gone = role.partner.is_some_and(|partner| !partner.may_leave(tile));
-            self.registers.accesses.insert(access.expr.loc, (number, is_gone));
-            if role.partner.is_none() {
-                draft.speller.move_to(access.expr, registers[role.slot].0);
+            match role.partner {
+                None => draft.speller.move_to(access.expr, registers[role.slot].0),
+                Some(partner) if !partner.may_leave(tile) => draft.merged.remove(access.expr.loc),
+                // It now reads memory only past the edge of the warp, where no lane has its slot.
+                Some(partner) if partner.varies && tile == WARP => {
+                    let stores = stores_to(draft, tail.slots[role.slot]);
+                    stores.into_iter().for_each(|store| draft.merged.keep_apart(access.expr.loc, store));
+                }
+                Some(_) => {}
             }
-        }
-        for (read, slot, _) in tail.partners().filter(|(_, _, it)| tile == WARP && it.varies && it.may_leave(tile)) {
-            self.registers
-                .apart
-                .extend(stores_to(draft, tail.slots[slot]).into_iter().map(|store| (read.expr.loc, store)));
         }
         let (mut loads, mut stores) = (Vec::new(), Vec::new());
         for (slot, (name, ty)) in tail.slots.iter().zip(&registers) {

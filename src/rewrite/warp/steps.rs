@@ -4,8 +4,8 @@ use super::WARP;
 use crate::analysis::Uniformity;
 use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, Type, UnaryOp, VarId};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{condition_of, operands, variables};
-use crate::rewrite::syntax::{Kind, Node, Precedence, text, written};
+use crate::rewrite::effects::{condition_of, operands, variable, variables};
+use crate::rewrite::syntax::{Kind, Lexed, Node, Precedence, TokenKind, text, written};
 use crate::source::Loc;
 
 /// A statement that the lanes of a tile start together.
@@ -103,6 +103,10 @@ impl<'a> Step<'a> {
                 branch.test.exprs().into_iter().all(|test| self.add(draft, test, tests)) && inner(self, tests + 1)
             }
             Kind::Block(_) => inner(self, tests),
+            // A macro that expands to nothing here, such as a barrier for the emulator.
+            Kind::Directives { .. } => {
+                draft.speller.sources.all_tokens(node.span).all(|token| token.kind == TokenKind::Word || token.is(";"))
+            }
             _ => false,
         }
     }
@@ -195,10 +199,6 @@ fn counter_of(draft: &Draft, looped: &ir::Loop) -> Option<Counter> {
     };
     let is_counter = variable(target) == Some(var) && draft.effects.is_kept(var, looped.body.loc.span);
     is_counter.then_some(Counter { var, greatest, descends })
-}
-
-pub fn variable(expr: &Expr) -> Option<VarId> {
-    if let ExprKind::Var(var) = written(expr).kind { Some(var) } else { None }
 }
 
 pub fn constant(expr: &Expr) -> Option<u32> {

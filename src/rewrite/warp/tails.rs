@@ -3,10 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::WARP;
-use super::steps::{Access, Step, constant, is_lane, is_thread_index, is_warp_sync, same, steps_of, variable};
+use super::steps::{Access, Step, constant, is_lane, is_thread_index, is_warp_sync, same, steps_of};
 use crate::ir::{BinaryOp, Expr, ExprKind, Type, UnaryOp};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::variables;
+use crate::rewrite::effects::{variable, variables};
 use crate::rewrite::syntax::{NameId, Node, Text, written};
 use crate::source::{Loc, Span};
 
@@ -170,8 +170,7 @@ impl<'a> Tail<'a> {
                 (tile == WARP || is_alone || is_unwritten()) && (!read.is_bound || read.tests == 0);
             (stays_inside || !partner.is_shuffled(tile)) && (may_stay_in_memory || !partner.may_leave(tile))
         };
-        let whole_tiles =
-            draft.shapes().all(|shape| shape.threads() % u32::from(tile) == 0 || shape.threads() < u32::from(tile));
+        let whole_tiles = draft.shapes().all(|shape| shape.threads() % u32::from(tile) == 0);
         tile >= 4
             && whole_tiles
             && !may_alias

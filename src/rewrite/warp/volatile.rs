@@ -4,6 +4,7 @@ use crate::analysis::Reach;
 use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::effects::variables;
+use crate::rewrite::inactive::inactive_in;
 use crate::rewrite::syntax::{Lexed, Patch, Text};
 use crate::source::Span;
 
@@ -14,7 +15,7 @@ pub fn drop_volatile(draft: &mut Draft) {
         own.into_iter().all(|(index, it)| matches!(it.reach, Reach::Lanes(_)) && draft.hazards.contains(&index));
     let is_certain = draft.shapes().all(|shape| shape.proved)
         && facts.functions.get(&draft.function.key).is_some_and(|it| !it.incomplete);
-    let has_inactive_code = draft.unit.inactive.iter().any(|region| draft.function.span.contains(*region));
+    let has_inactive_code = inactive_in(draft.unit, draft.function).next().is_some();
     if !all_ordered || !is_certain || has_inactive_code {
         return;
     }

@@ -1,0 +1,62 @@
+//! What the code that the preprocessor skipped would do to a rewrite, in a build that compiles it.
+
+use std::collections::BTreeSet;
+
+use super::program::Program;
+use super::syntax::{Lexed, Token, TokenKind};
+use crate::ir::{Function, Unit};
+use crate::project::scan::is_predefined;
+use crate::source::{Loc, Sources, Span};
+
+pub fn inactive_in(unit: &Unit, function: &Function) -> impl Iterator<Item = Span> {
+    unit.inactive.iter().copied().filter(|region| function.span.contains(*region))
+}
+
+/// The directives, in a function and in its callers, that skip code which would change who gets to later statements.
+/// Those that test the compiler or the platform are left out, since no build for the target sways them.
+pub fn steering_tests(program: &Program, key: Loc) -> BTreeSet<String> {
+    let sources = program.input.sources;
+    let callers = Program::post_order([key], &|key| program.callers(key).map(|(_, caller)| caller).collect());
+    let copies = callers.into_iter().filter_map(|key| program.copies(key).first().copied());
+    let test_of = |(function, region): (&Function, Span)| {
+        let mut open = Vec::new();
+        for token in sources.all_tokens(Span { end: region.end, ..function.span }) {
+            match token.conditional() {
+                Some(1) if token.span.start <= region.start => open.push(token),
+                Some(-1) if token.span.start < region.start => drop(open.pop()),
+                _ => {}
+            }
+        }
+        let test = open.pop()?;
+        let is_open = test.directive().nth(1).is_some() && !test.directive().any(is_predefined);
+        is_open.then(|| String::from_utf8_lossy(test.text.trim_ascii()).into_owned())
+    };
+    let regions = copies.flat_map(|(unit, function)| inactive_in(unit, function).map(move |region| (function, region)));
+    regions.filter(|(function, region)| steers(sources, function, *region)).filter_map(test_of).collect()
+}
+
+/// Whether the code guards the statement after it, or jumps past it.
+fn steers(sources: &Sources, function: &Function, region: Span) -> bool {
+    let tokens: Vec<_> = sources.tokens(region).collect();
+    let has = |words: &[&str]| tokens.iter().any(|token| token.is_any(words));
+    let is_unfinished = tokens.last().is_some_and(|last| last.is_any(&[")", "else"]))
+        || tokens.iter().map(Token::nesting).sum::<i32>() > 0;
+    let leaves_loop = has(&["break", "continue"]) && !has(&["for", "while", "switch"]);
+    let is_last = sources.tokens(Span { start: region.end, ..function.span }).all(|token| token.is("}"));
+    has(&["if", "for", "while"]) && (is_unfinished || leaves_loop || has(&["return", "goto"]) && !is_last)
+}
+
+/// The names that skipped code seems to declare outside any braces of its own.
+pub fn declared_in(sources: &Sources, region: Span) -> impl Iterator<Item = &[u8]> {
+    let (tokens, mut depth): (Vec<_>, i32) = (sources.tokens(region).collect(), 0);
+    (0..tokens.len()).filter_map(move |at| {
+        depth += tokens[at].nesting();
+        let [ty, name, next, ..] = tokens[at..] else { return None };
+        let is_type = ty.kind == TokenKind::Word && !ty.is_any(&["return", "else", "goto", "do"]) || ty.is("*");
+        let is_dereference = ty.is("*") && tokens[..at].last().is_none_or(|before| before.kind != TokenKind::Word);
+        let is_product =
+            tokens[..at].iter().rev().take_while(|token| !token.is(";")).any(|token| token.text.ends_with(b"="));
+        let declares = depth == 0 && is_type && !is_dereference && !is_product && next.is_any(&["=", ";", ",", "["]);
+        (declares && name.kind == TokenKind::Word).then_some(name.text)
+    })
+}
