@@ -93,7 +93,8 @@ fn every_way_of_saving_a_file_gives_the_same_edit_in_that_form() {
         assert_eq!(project.run(&["apply"]).status, Some(0));
         project.bytes("s\u{e9}rie 1/a.cu")
     };
-    let forms: [fn(&[u8]) -> Vec<u8>; 8] = [
+    type Form = fn(&[u8]) -> Vec<u8>;
+    let forms: [Form; 8] = [
         |text| text.replace("\n", "\r\n"),
         |text| text.replace("(p); }\n", "(p); }\r\n"),
         |text| text.replace("\n  ", "\n\t").replace("\t  ", "\t\t"),
