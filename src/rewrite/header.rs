@@ -116,10 +116,14 @@ impl<'a> Headers<'a> {
         let is_for_hosts_too =
             !is_unit && ["__CUDACC__", "__CUDA_ARCH__", "__NVCC__"].iter().any(|name| bytes.contains_str(name));
         let alias_line = format!("namespace cg = {NAMESPACE};");
+        let is_blank_after = bytes[after_includes..].lines().next().is_none_or(|line| line.trim_ascii().is_empty());
         let edits = match (is_included, adds_alias) {
             (true, _) => Vec::new(),
             (_, true) if after_includes == top => vec![insertion(top, &[&include, "", &alias_line, ""])],
-            (_, true) => vec![insertion(top, &[&include]), insertion(after_includes, &["", &alias_line])],
+            (_, true) if is_blank_after => {
+                vec![insertion(top, &[&include]), insertion(after_includes, &["", &alias_line])]
+            }
+            (_, true) => vec![insertion(top, &[&include]), insertion(after_includes, &["", &alias_line, ""])],
             _ if is_for_hosts_too => vec![insertion(top, &["#ifdef __CUDACC__", &include, "#endif"])],
             _ if after_includes == top && guard == 0 => vec![insertion(top, &[&include, ""])],
             _ => vec![insertion(top, &[&include])],

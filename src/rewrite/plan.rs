@@ -69,7 +69,7 @@ impl<'a> Planner<'a> {
             Subject::Name(Some(_)) => Ok(()),
             Subject::Sites(sites) => sites.iter().try_for_each(|loc| {
                 let draft = self.draft_for(site(loc)?.function, index)?;
-                let task = task_for_site(draft, site(loc)?)?;
+                let task = task_for_site(draft, *loc, site(loc)?)?;
                 draft.tasks.entry(*loc).or_insert(task);
                 Ok(())
             }),

@@ -60,6 +60,34 @@ fn comments_and_layout_survive_a_split() {
 }
 
 #[test]
+fn new_lines_are_indented_as_they_nest() {
+    let body = "
+  __shared__ int s[64];
+  int t = threadIdx.x, v = in[t];
+  for (int i = 0; i < n; i++) {
+    switch (v++ % 3) {
+      case 0: continue;
+      default: v += 2;
+    }
+    s[t] = v;
+    __syncthreads();
+  }
+  out[t] = s[t] + odd(v);
+";
+    let helper = "__device__ int odd(int v) { if (v > 3) v += __ballot(v & 1); return v; }\n";
+    assert_snapshot!(migrated(&format!("{helper}{}", kernel(body, "64")), &[]));
+}
+
+#[test]
+fn an_intrinsic_that_no_tile_can_replace_does_not_hold_back_the_others() {
+    let body = "__syncwarp(); if (threadIdx.x >= n) return; out[threadIdx.x] = __all_sync(~0u, in[threadIdx.x]);";
+    let project = crate::common::Project::of(&[("main.cu", kernel(body, "64"))]);
+    project.run(&["apply", "--select", "raw-sync-intrinsic"]);
+    let text = project.text("main.cu");
+    assert!(text.contains("warp.sync();") && text.contains("__all_sync(~0u, "), "{text}");
+}
+
+#[test]
 fn a_mask_goes_between_the_colons_of_an_empty_list_of_inputs() {
     let body = r#"int v = in[threadIdx.x];
         if (v > 3) asm volatile("vote.ballot.b32 %0, 1;" : "=r"(v) :: "memory");

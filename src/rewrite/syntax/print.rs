@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::layout::{Shift, indent_at};
-use super::{Body, If, Jump, Kind, Layout, Lexed, Node, Precedence, Speller, Text, line_start, text};
+use super::{Body, If, Jump, Kind, Label, Layout, Lexed, Node, Precedence, Speller, Text, line_start, text};
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Span;
 
@@ -19,6 +19,10 @@ pub fn print<'a>(speller: &Speller<'a>, layout: &Layout, body: &Body<'a>, span: 
     let mut printer = Printer { speller, layout, file, out: Vec::new() };
     printer.braced(body, Shift { from: indent, to: indent })?;
     Ok(printer.out)
+}
+
+fn is_statement(node: &Node) -> bool {
+    !matches!(node.kind, Kind::Label(_) | Kind::Directives { .. })
 }
 
 struct Printer<'p, 'a> {
@@ -88,8 +92,8 @@ impl<'a> Printer<'_, 'a> {
 
     /// Preprocessor lines move with the statements round them.
     fn written_indent(&self, node: &Node, body: &Body) -> &'a [u8] {
-        let is_code = |it: &&Node| !matches!(it.kind, Kind::Directives { .. } | Kind::Label(_));
-        let is_neighbour = |it: &&Node| is_code(it) && it.home == node.home && self.opens_line(self.code_start(it));
+        let is_neighbour =
+            |it: &&Node| is_statement(it) && it.home == node.home && self.opens_line(self.code_start(it));
         match node.kind {
             Kind::Directives { .. } => {
                 body.nodes.iter().find(is_neighbour).map_or(b"\0", |it| indent_at(self.file, self.code_start(it)))
@@ -99,17 +103,23 @@ impl<'a> Printer<'_, 'a> {
     }
 
     fn inner_indent(&self, body: &Body, shift: Shift) -> Vec<u8> {
-        let mut statements =
-            body.nodes.iter().filter(|node| !matches!(node.kind, Kind::Label(_) | Kind::Directives { .. }));
+        let mut statements = body.nodes.iter().filter(|node| is_statement(node));
         let kept = statements.find_map(|node| self.kept_indent(node, body, shift));
         kept.unwrap_or_else(|| [shift.to, &self.layout.step].concat())
     }
 
     /// `previous` is where the last statement ended, if it was printed as written.
     fn list(&mut self, body: &Body<'a>, inner: &[u8], shift: Shift, previous: &mut Option<u32>) -> Attempt<()> {
+        let mut under_case = inner.to_vec();
         for (index, node) in body.nodes.iter().enumerate() {
             let verbatim = self.is_verbatim(node);
-            let indent = self.kept_indent(node, body, shift).unwrap_or_else(|| inner.to_vec());
+            let usual = if matches!(node.kind, Kind::Label(_) | Kind::Block(_)) { inner } else { &under_case };
+            let indent = self.kept_indent(node, body, shift).unwrap_or_else(|| usual.to_vec());
+            let has_models =
+                || body.nodes.iter().any(|it| is_statement(it) && self.kept_indent(it, body, shift).is_some());
+            if matches!(node.kind, Kind::Label(Label::Case(_))) && under_case == inner && !has_models() {
+                under_case = [&indent[..], &self.layout.step].concat();
+            }
             let own = Shift { from: self.written_indent(node, body), to: &indent };
             let lead = self.bytes(node.lead);
             let is_stray = index > 0 && self.bytes(node.span) == b";";
@@ -124,7 +134,8 @@ impl<'a> Printer<'_, 'a> {
             }
             self.node(node, own, verbatim)?;
             self.out.extend(self.bytes(node.trail));
-            *previous = verbatim.then_some(node.trail.end);
+            // A statement after a branch on one line would seem to belong to it.
+            *previous = (verbatim && node.bodies().next().is_none()).then_some(node.trail.end);
         }
         Ok(())
     }

@@ -153,7 +153,7 @@ fn map_call<'a>(
     if site.intrinsic.members == Members::Group {
         return unwrap_tile(draft, (expr, call), row.ok_or_else(Refusal::macro_in_the_way)?, lanes, inline);
     }
-    let first = usize::from(site.intrinsic.members == Members::Mask && !call.args.is_empty());
+    let first = first_operand(site, call);
     draft.because(if site.intrinsic.is_legacy() {
         "name the lanes that take part"
     } else {
@@ -163,30 +163,54 @@ fn map_call<'a>(
     edit.dropped.extend(0..first);
 
     let arguments = Arguments::of(&draft.speller, expr, call)?;
-    let is_local = expr.loc.in_macro.is_none_or(|body| body.file == draft.function.span.file);
-    let width = row.and_then(|row| row.width).map(|index| index + first).filter(|index| *index < call.args.len());
-    let tile = match (lanes, row) {
-        (Lanes::Tile(size), Some(row @ Mapping { tile: Some(member), .. })) if is_local && !arguments.is_packed => {
-            let width = width.map(|index| (&call.args[index], arguments.argument(index)));
-            tile_for(draft, site, row, size, width).map(|tile| (tile, member))
-        }
-        _ => None,
-    };
-    let operand =
-        call.args.get(first).filter(|_| matches!(site.intrinsic.operation, Operation::Shuffle(_) | Operation::Match));
-    let promotion = operand.map_or(Some(false), |operand| needs_promotion(draft, operand));
-    let Some((((size, spelled), member), promote)) = tile.zip(promotion) else {
+    let Some(TileCall { size, spelled, member, width, promoted }) = tile_call(draft, (expr, call), site, lanes) else {
         edit.name = row.filter(|_| site.intrinsic.is_legacy()).map(|row| text![&*row.sync]);
         edit.added.push((0, mask_at(draft, lanes, inline)));
         return Ok(edit);
     };
-    edit.name = Some(text![draft.tile(size, spelled, inline), ".", &**member]);
+    edit.name = Some(text![draft.tile(size, spelled, inline), ".", member]);
     edit.dropped.extend(width);
-    if let Some(operand) = operand.filter(|_| promote) {
+    if let Some(operand) = promoted {
         let is_tight = Precedence::of(operand) == Precedence::Postfix && arguments.usage.is_none();
         edit.wraps.push(if is_tight { (first, text!["+"], Text::default()) } else { (first, text!["+("], text![")"]) });
     }
     Ok(edit)
+}
+
+/// A tile's member that does the same as an intrinsic.
+pub struct TileCall<'a> {
+    size: u8,
+    /// The user's name for the size.
+    spelled: Option<Span>,
+    member: &'static str,
+    /// The index of the argument that the size replaces.
+    width: Option<usize>,
+    /// The operand, if the intrinsic widens it.
+    promoted: Option<&'a Expr>,
+}
+
+fn first_operand(site: &SiteFacts, call: &Call) -> usize {
+    usize::from(site.intrinsic.members == Members::Mask && !call.args.is_empty())
+}
+
+pub fn tile_call<'a>(
+    draft: &Draft<'a>,
+    (expr, call): (&'a Expr, &'a Call),
+    site: &SiteFacts,
+    lanes: Lanes,
+) -> Option<TileCall<'a>> {
+    let (row, first, Lanes::Tile(together)) = (mapping(&site.name)?, first_operand(site, call), lanes) else {
+        return None;
+    };
+    let is_local = expr.loc.in_macro.is_none_or(|body| body.file == draft.function.span.file);
+    let arguments = Arguments::of(&draft.speller, expr, call).ok().filter(|it| is_local && !it.is_packed)?;
+    let width = row.width.map(|index| index + first).filter(|index| *index < call.args.len());
+    let (size, spelled) =
+        tile_for(draft, site, row, together, width.map(|at| (&call.args[at], arguments.argument(at))))?;
+    let operand =
+        call.args.get(first).filter(|_| matches!(site.intrinsic.operation, Operation::Shuffle(_) | Operation::Match));
+    let promotes = operand.map_or(Some(false), |operand| needs_promotion(draft, operand))?;
+    Some(TileCall { size, spelled, member: row.tile.as_deref()?, width, promoted: operand.filter(|_| promotes) })
 }
 
 /// The size of the tile whose member does the same as the intrinsic, and the user's name for that size.
@@ -254,8 +278,11 @@ fn unwrap_tile<'a>(
     draft.dropped.push(tile);
     draft.because("name the lanes that call");
     let mut added = vec![(0, mask_at(draft, lanes, inline))];
-    if let (Type::Group(Group::Tile(Some(size @ ..32))), Some(_)) = (&draft.unit[tile.ty], row.width) {
-        added.push((call.args.len(), text![size.to_string()]));
+    if let Type::Group(Group::Tile(Some(size @ ..32))) = draft.unit[tile.ty] {
+        match row.width {
+            Some(_) => added.push((call.args.len(), text![size.to_string()])),
+            None => added[0].1.push(text![" & ", draft.tile_mask(size as u8, inline)]),
+        }
     }
     Ok(CallEdit { added, ..CallEdit::default() })
 }

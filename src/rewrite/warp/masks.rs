@@ -13,6 +13,7 @@ use crate::rewrite::draft::Draft;
 use crate::rewrite::effects::{assigned, condition_of, operands, variables};
 use crate::rewrite::lift::{Deferral, check_visible_at_end, remove_gotos, to_branches, without_init};
 use crate::rewrite::parameter::add_parameter;
+use crate::rewrite::program::Barrier;
 use crate::rewrite::syntax::{
     Body, Jump, Kind, Loop, NameId, Node, Precedence, Test, Text, TypeName, WarpSync, text, written,
 };
@@ -251,8 +252,12 @@ impl Masks {
         let is_masked_sync = |node: &Node| matches!(&node.kind, Kind::Sync(sync) if sync.together < sync.lanes);
         let is_in_branch =
             |node: &Node| node.agree() < Uniformity::WARP && node.any(&mut |inner| is_masked_sync(inner));
+        let syncs_all = |node: &Node| {
+            let barrier = node.expr().and_then(|expr| draft.program.barrier(draft.unit, ir::Node::Expr(expr)));
+            matches!(node.kind, Kind::Sync(_)) || barrier == Some(Barrier::Plain)
+        };
         let nodes = &mut looped.body.nodes;
-        if nodes.iter().any(is_in_branch) && !nodes.iter().any(|node| matches!(node.kind, Kind::Sync(_))) {
+        if nodes.iter().any(is_in_branch) && !nodes.iter().any(syncs_all) {
             nodes.insert(0, Node::new(Kind::Sync(WarpSync { lanes: WARP, must_leave: None, together: 1 }), at));
         }
         for root in draft.speller.roots(&node.code()) {

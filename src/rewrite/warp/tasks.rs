@@ -1,7 +1,8 @@
 //! What is to be done at each reported site.
 
+use super::map::tile_call;
 use super::table::mapping;
-use super::{WARP, lanes_of};
+use super::{Lanes, WARP, lanes_of};
 use crate::analysis::{Defect, Fault, SiteFacts, Uniformity};
 use crate::ir::{Expr, ExprKind, Group, Members, Operation, Type};
 use crate::rewrite::draft::Draft;
@@ -43,12 +44,12 @@ fn need_of(site: &SiteFacts) -> u8 {
 }
 
 /// For a mask-less intrinsic, or a correct one that is to be modernised.
-pub fn task_for_site(draft: &Draft, site: &SiteFacts) -> Attempt<Task> {
+pub fn task_for_site(draft: &Draft, loc: Loc, site: &SiteFacts) -> Attempt<Task> {
     if site.intrinsic.is_legacy() {
         return Ok(Task::Map { need: need_of(site), limit: WARP });
     }
     let is_whole = site.mask == Some(u32::MAX) && site.control.is_some_and(|it| it.among_live >= Uniformity::WARP);
-    let has_form = mapping(&site.name).is_some_and(|row| row.tile.is_some());
+    let has_form = draft.call_at(loc).is_some_and(|call| tile_call(draft, call, site, Lanes::Tile(WARP)).is_some());
     match (site.intrinsic.members, site.intrinsic.operation) {
         _ if site.in_ptx || !draft.can_use_tile(WARP) => {}
         (Members::Block, Operation::Sync) => return Ok(Task::BlockSync),
@@ -97,7 +98,8 @@ fn mask_task(planner: &mut Planner, defect: &Defect, site: &SiteFacts) -> Attemp
     if site.intrinsic.members == Members::Group {
         let group = call.object.as_ref().or(call.args.first()).map(|group| &draft.unit[group.ty]);
         let Some(&Type::Group(Group::Tile(Some(size @ ..=32)))) = group else { return Err(needs_whole_group()) };
-        let is_exact = matches!(operation, Operation::Sync | Operation::Shuffle(_)) || size == 32;
+        let is_exact = matches!(operation, Operation::Sync | Operation::Shuffle(_) | Operation::Any | Operation::All)
+            || size == 32;
         if !is_exact || mapping(&site.name).is_none() || (call.object.is_none() && operation != Operation::Sync) {
             return Err(needs_whole_group());
         }
