@@ -13,8 +13,11 @@ use crate::source::Loc;
 pub fn merge(units: &[&Packed<UnitFacts>]) -> Facts {
     let (mut facts, mut listed) = (Facts::default(), Facts::default());
     let (mut reached, mut doubtful, mut roots) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
-    for unit in units.iter().map(|unit| unit.unpack()) {
+    for mut unit in units.iter().map(|unit| unit.unpack()) {
         facts.absorb(&unit.launched);
+        // Most of what is listed was reached too, and would be held twice.
+        unit.listed.sites.retain(|site, _| !facts.sites.contains_key(site));
+        unit.listed.functions.retain(|key, function| function.incomplete || !facts.functions.contains_key(key));
         listed.absorb(&unit.listed);
         doubtful.extend(unit.doubtful);
         reached.extend(unit.alone.iter().flat_map(|(root, run)| run.functions.keys().filter(move |key| *key != root)));

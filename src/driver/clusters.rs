@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::bystanders::Bystanders;
 use super::units::{Analyzed, View};
 use crate::analysis::{self, Facts};
 use crate::frontend::ParsedUnit;
@@ -93,6 +94,20 @@ impl Clusters {
         facts
     }
 
+    /// What a plan needs: the facts, and the IR of the units that have something to report.
+    pub fn unpack(&self, cluster: &Cluster, sources: &Sources) -> (Facts, Vec<Unit>) {
+        let mut facts = self.facts(cluster, sources);
+        let troubled = cluster.units.iter().flat_map(|unit| &unit.result.troubled).copied().collect();
+        let bystanders = Bystanders::of(&facts, &troubled);
+        bystanders.drop_facts(&mut facts);
+        let mut units = Vec::new();
+        for mut unit in cluster.units.iter().filter_map(|unit| Some(unit.result.ir.as_ref()?.unpack())) {
+            bystanders.drop_bodies(&mut unit);
+            units.push(unit);
+        }
+        (facts, units)
+    }
+
     /// The code that the cluster's edits change and other units hold too. A fix of it must be right for those as well.
     pub fn missing_joints<'a>(
         &self,
@@ -115,11 +130,6 @@ impl Clusters {
 }
 
 impl Cluster {
-    /// The IR of the units that have something to report.
-    pub fn ir(&self) -> Vec<Unit> {
-        self.units.iter().filter_map(|unit| Some(unit.result.ir.as_ref()?.unpack())).collect()
-    }
-
     /// The functions that a fix may rewrite.
     pub fn functions(&self) -> impl Iterator<Item = Span> {
         let with_ir = self.units.iter().filter(|unit| unit.result.ir.is_some());

@@ -1,5 +1,6 @@
 //! Runs the pipeline, on the files as they are saved or on an overlay of edits. It writes no file.
 
+mod bystanders;
 mod change;
 mod clusters;
 mod grading;

@@ -29,11 +29,11 @@ pub fn plan(
     let no_units = Cluster::default();
     let shares = clusters.all.iter().chain([&no_units]).zip(share_out(&pass.findings, clusters, homes));
     for (cluster, share) in shares.filter(|(_, share)| !share.is_empty()) {
-        let units = cluster.ir();
+        let (facts, units) = clusters.unpack(cluster, pass.sources());
         let input = rewrite::Input {
             sources: pass.sources(),
             units: &Vec::from_iter(&units),
-            facts: &clusters.facts(cluster, pass.sources()),
+            facts: &facts,
             findings: &[],
             style: settings.style,
             editable: &editable,

@@ -155,7 +155,7 @@ pub struct Variable {
     /// The object, its elements or what it points or refers to are `volatile`.
     pub volatile: bool,
     /// A parameter's default, or the value of a constant that could not be folded, such as a pattern's enumerator.
-    pub default: Option<Expr>,
+    pub default: Option<Box<Expr>>,
 }
 
 /// One way in which host or device code launches a kernel. A launch with several known shapes appears once for each.

@@ -129,7 +129,7 @@ pub fn pass_argument<'a>(
     let &(unit, function) = draft.program.copies(callee).first().ok_or_else(unnamed)?;
     let defaults = |(unit, function): (&Unit, &Function)| {
         let skipped = function.params.iter().take(index.unwrap_or(usize::MAX)).skip(call.args.len());
-        let spans = skipped.map(|param| unit[*param].default.as_ref().map(|default| default.loc.span));
+        let spans = skipped.map(|param| unit[*param].default.as_deref().map(|default| default.loc.span));
         let copied = |span: Span| can_be_copied(draft, function, span).then(|| draft.speller.sources.bytes(span));
         spans.map(|span| copied(span?)).collect::<Option<Vec<_>>>()
     };

@@ -45,7 +45,8 @@ fn a_shared_function_gets_one_change_for_all_units() {
     assert_eq!(project.text("b.cu"), launched("b", "post(p);"));
 }
 
-/// The peak of the main process, in bytes. It is read while the process waits to write its diff.
+/// The peak of the main process, in bytes. It is read while the process waits to write its diff,
+/// which must be longer than a pipe holds.
 #[cfg(target_os = "linux")]
 fn peak_of_diff(project: &Project) -> usize {
     let mut command = Command::new(WARPMEND);
@@ -58,22 +59,36 @@ fn peak_of_diff(project: &Project) -> usize {
     kilobytes.parse::<usize>().unwrap() << 10
 }
 
+/// How many bytes the peak grows for each further line of files of 50 kernels, which all include `header`.
 #[cfg(target_os = "linux")]
-#[test]
-fn memory_grows_by_less_than_a_gibibyte_for_a_million_lines() {
-    let measure = |files: usize| {
-        let project = Project::of(&[("common.cuh", "__device__ inline int twice(int x) { return 2 * x; }\n")]);
-        let mut lines = 0;
+fn growth(header: &str, kernel: impl Fn(&str, usize) -> String) -> usize {
+    let [small, large] = [40, 100].map(|files| {
+        let (project, mut lines) = (Project::of(&[("common.cuh", header)]), 0);
         for file in 0..files {
-            let kernels =
-                (0..50).map(|number| barrier(&format!("k{file}_{number}")).replace("row[0]", "twice(row[0])"));
-            let text = String::from("#include \"common.cuh\"\n") + &kernels.collect::<String>();
+            let kernels = (0..50).map(|number| kernel(&format!("k{file}_{number}"), number));
+            let text = format!("#include \"common.cuh\"\n{}", kernels.collect::<String>());
             lines += text.lines().count();
-            project.write(format!("{file}.cu"), text);
+            project.write(format!("{file}.cu"), text.replace("= out[threadIdx.x];", "= helper(out[threadIdx.x]);"));
         }
         (lines, peak_of_diff(&project))
+    });
+    large.1.saturating_sub(small.1) / (large.0 - small.0)
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_million_lines_of_faulty_kernels_fit_a_gibibyte() {
+    let bytes = growth("__device__ inline int helper(int x) { return 2 * x; }\n", |name, _| barrier(name));
+    assert!(bytes < 1024, "{bytes} bytes a line");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_million_lines_that_share_a_faulty_helper_fit_a_gibibyte() {
+    let kernel = |name: &str, number: usize| match number % 10 {
+        0 => barrier(name),
+        _ => barrier(name).replace("if (threadIdx.x < n)", ""),
     };
-    let (small, large) = (measure(10), measure(60));
-    let per_line = large.1.saturating_sub(small.1) / (large.0 - small.0);
-    assert!(per_line < 1024, "{per_line} bytes a line");
+    let bytes = growth("__device__ inline int helper(int x) { return __shfl_xor(x, 1); }\n", kernel);
+    assert!(bytes < 1024, "{bytes} bytes a line");
 }

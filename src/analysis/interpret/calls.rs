@@ -64,7 +64,7 @@ impl<'u> Interpreter<'u> {
     fn arguments(&mut self, function: FunctionId, written: &'u [Expr]) -> Arguments<'u> {
         let params = &self.unit[function].params;
         let ty = |at: usize| params.get(at).map_or(TypeId::UNKNOWN, |&param| self.unit[param].ty);
-        let defaults = params.iter().skip(written.len()).map_while(|&param| self.unit[param].default.as_ref());
+        let defaults = params.iter().skip(written.len()).map_while(|&param| self.unit[param].default.as_deref());
         let args: SmallVec<[_; 4]> =
             written.iter().chain(defaults).enumerate().map(|(at, arg)| (arg, ty(at))).collect();
         args.into_iter().map(|(arg, ty)| (self.initial_value(arg, ty), Some(arg))).collect()

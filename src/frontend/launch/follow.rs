@@ -137,7 +137,7 @@ impl<'u> Follower<'u> {
         let declared = &self.unit[variable];
         let is_loose = self.frame.effects.aliased.contains(&variable) || declared.storage == Storage::Global;
         let value = self.frame.state.as_ref().and_then(|state| state.get(&variable)).cloned().unwrap_or_else(|| {
-            let fixed = declared.default.as_ref().filter(|_| declared.storage == Storage::Constant);
+            let fixed = declared.default.as_deref().filter(|_| declared.storage == Storage::Constant);
             let Some(first) = fixed.or(self.initial_values.get(&variable)).filter(|_| self.depth <= DEEPEST_CALL)
             else {
                 return Value::default();
@@ -379,7 +379,7 @@ impl<'u> Follower<'u> {
     fn follow(&mut self, target: FunctionId, args: &[Expr], template_args: &[Option<Expr>]) -> Value {
         let function = &self.unit[target];
         let defaults =
-            function.params.iter().skip(args.len()).map_while(|parameter| self.unit[*parameter].default.as_ref());
+            function.params.iter().skip(args.len()).map_while(|parameter| self.unit[*parameter].default.as_deref());
         let values = args.iter().chain(defaults).zip(&function.params);
         let constants = template_args
             .iter()

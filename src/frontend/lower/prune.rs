@@ -82,7 +82,7 @@ impl Lowerer<'_, '_> {
                 continue;
             }
             let defaults =
-                unit[id].params.iter().filter_map(|parameter| unit[*parameter].default.as_ref()).map(Node::Expr);
+                unit[id].params.iter().filter_map(|parameter| unit[*parameter].default.as_deref()).map(Node::Expr);
             for root in defaults.chain([Node::Stmt(&unit[id].body)]) {
                 root.walk_exprs(&mut |expr| {
                     pending.extend(expr.referenced());
@@ -130,7 +130,7 @@ impl Lowerer<'_, '_> {
         let lengths = unit.types.iter_mut().filter_map(|ty| {
             if let Type::Array { length: Length::Dependent(length), .. } = ty { Some(&mut **length) } else { None }
         });
-        for expr in unit.variables.iter_mut().filter_map(|variable| variable.default.as_mut()).chain(lengths) {
+        for expr in unit.variables.iter_mut().filter_map(|variable| variable.default.as_deref_mut()).chain(lengths) {
             expr.visit_mut(&mut |expr| renumber(expr, &new_ids));
         }
         for launch in &mut unit.launches {

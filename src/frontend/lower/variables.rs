@@ -92,7 +92,7 @@ impl<'tu> Lowerer<'_, 'tu> {
         if matches!(self.unit[ty], Type::Unknown | Type::Bool | Type::Int { .. }) || launch::is_dim3(&self.unit, ty) {
             let value = self.value_of(declaration, Scope::new());
             if self.unit[id].is_const {
-                self.unit.variables[id.0 as usize].default = value;
+                self.unit.variables[id.0 as usize].default = value.map(Box::new);
             } else {
                 self.initial_values.extend(value.map(|value| (id, value)));
             }
@@ -204,7 +204,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         {
             self.unit.value_of(declaration, self.scope.clone())
         } else {
-            self.unit.unit[variable].default.clone().filter(|_| kind != CXCursor_NonTypeTemplateParameter)
+            self.unit.unit[variable].default.as_deref().cloned().filter(|_| kind != CXCursor_NonTypeTemplateParameter)
         };
         value.and_then(|value| launch::fold(&self.unit.unit, &value)).map_or(ExprKind::Var(variable), ExprKind::Int)
     }
@@ -239,7 +239,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             (None, None) => None,
         };
         let id = self.declare(node);
-        self.unit.unit.variables[id.0 as usize].default = default;
+        self.unit.unit.variables[id.0 as usize].default = default.map(Box::new);
         id
     }
 

@@ -339,7 +339,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             if let Type::Array { element, .. } = self.unit.unit[self.unit.unit[id].ty] {
                 self.unit.unit.variables[id.0 as usize].ty = self.unit.intern(Type::Pointer(element));
             }
-            self.unit.unit.variables[id.0 as usize].default = default;
+            self.unit.unit.variables[id.0 as usize].default = default.map(Box::new);
             parameters.push(id);
         }
         parameters
@@ -373,7 +373,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             run.start,
             Storage::Local,
         );
-        self.unit.unit.variables[id.0 as usize].default = Some(value);
+        self.unit.unit.variables[id.0 as usize].default = Some(value.into());
     }
 
     /// Reads what stands before the name of a function that clang did not see as one.
