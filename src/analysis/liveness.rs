@@ -1,121 +1,190 @@
-//! Which lanes' reads of shared memory matter. A tail may become shuffles only if none of those leaves its tile.
+//! Which threads go on to use what they read from shared memory.
 //!
 //! The trace is walked backwards. A store is live for the threads whose address a live read takes, and a read is live
-//! for the threads whose value feeds a use or a live store.
+//! for the threads whose value feeds a use or a live store. A loop's general trip is walked again until it adds no live
+//! byte, since a value may creep from lane to lane over many trips.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::domain::{Active, Algebra, Int, Sym, Threads};
+use super::domain::{Active, Algebra, Int, Sym, Taint, Threads};
 use super::trace::{Access, Action, Memory, Trace};
-use super::{Borrow, Facts};
 
-#[derive(Default)]
+/// Once the walk has visited this many times as many accesses as there are, all memory counts as live in a loop.
+const MOST_WALKS: usize = 24;
+
+/// The conditions under which a byte is read, and a thread for which they hold whenever they do for any of its readers.
+type Reader = (Active, Option<usize>);
+
+/// The conditions of the next trip say nothing of this one's.
+const NEXT_TRIP: Reader = (Active::EVERYONE, None);
+
+#[derive(Clone, Default)]
 struct LiveBytes {
-    /// Offsets by the symbolic part of their address, each with the conditions under which it is read.
-    bytes: FxHashMap<Sym, FxHashMap<i64, SmallVec<[Active; 2]>>>,
+    /// Offsets by the symbolic part of their address.
+    bytes: FxHashMap<Sym, FxHashMap<i64, SmallVec<[Reader; 2]>>>,
     all: bool,
 }
 
-/// With `exactly` off, every lane counts as live, which costs nothing to find.
-pub fn note(trace: &Trace, algebra: &Algebra, facts: &mut Facts, exactly: bool) {
-    let readers = if exactly { live_readers(trace, algebra) } else { Vec::new() };
-    let mut next_stores: FxHashMap<Sym, &Access> = FxHashMap::default();
-    for (time, access) in trace.accesses.iter().enumerate().rev() {
-        if access.writes() {
-            next_stores.insert(access.region, access);
-            continue;
-        }
-        let is_global = trace.regions[&access.region].memory == Memory::Global;
-        let borrow = match (readers.get(time), next_stores.get(&access.region)) {
-            (Some(readers), _) if readers.is_empty() => continue,
-            (_, None) if is_global => continue,
-            (Some(readers), Some(store)) if !is_global => {
-                Borrow { store: *store.loc, crosses: crossed_tiles(algebra, access, readers, store) }
-            }
-            _ => Borrow { store: *access.loc, crosses: u8::MAX },
-        };
-        facts.note_borrow(*access.loc, borrow);
-    }
-}
-
-fn crossed_tiles(algebra: &Algebra, read: &Access, readers: &Threads, store: &Access) -> u8 {
-    let sym = store.address.sym;
-    if read.address.sym != sym || read.bytes != store.bytes || store.bytes <= 0 {
-        return u8::MAX;
-    }
-    let of_reader = |reader: usize| {
-        let wanted = algebra.at(read.address, reader);
-        let distance = wanted.wrapping_sub(algebra.at(store.address, reader)) / store.bytes;
-        let owner = reader.checked_add_signed(distance as isize).filter(|&owner| {
-            owner < algebra.tables.size
-                && algebra.at(store.address, owner) == wanted
-                && algebra.class(sym, owner) == algebra.class(sym, reader)
-        });
-        let is_crossed = |&tile: &u8| {
-            let tile = usize::from(tile);
-            distance.unsigned_abs() < tile as u64 && owner.is_none_or(|owner| owner / tile != reader / tile)
-        };
-        [2, 4, 8, 16, 32].into_iter().filter(is_crossed).sum::<u8>()
-    };
-    readers.iter().map(of_reader).fold(0, |all, tiles| all | tiles)
+struct Walk<'w, 'u> {
+    trace: &'w Trace<'u>,
+    algebra: &'w Algebra,
+    any_mixed: bool,
+    used: FxHashMap<Sym, Threads>,
+    regions: FxHashMap<Sym, LiveBytes>,
+    readers: Vec<Threads>,
+    visits: usize,
 }
 
 /// For each access, the threads that go on to use what it read.
-fn live_readers(trace: &Trace, algebra: &Algebra) -> Vec<Threads> {
-    let mut found = vec![Threads::default(); trace.accesses.len()];
-    let mut used: FxHashMap<Sym, Threads> = FxHashMap::default();
-    trace.uses.iter().for_each(|&(value, active)| mark(algebra, &mut used, value, active, *algebra.threads(active)));
-    let any_mixed = trace.regions.values().any(|region| region.mixed);
-    let mut regions: FxHashMap<Sym, LiveBytes> = FxHashMap::default();
-    for (time, access) in trace.accesses.iter().enumerate().rev() {
-        let (region, threads) = (&trace.regions[&access.region], *algebra.threads(access.active));
-        let live = regions.entry(access.region).or_default();
-        live.all |= region.escaped || any_mixed || region.memory != Memory::Shared;
-        let bytes_of = |thread: usize| {
-            (0..access.bytes.min(64)).map(move |byte| algebra.at(access.address, thread).wrapping_add(byte))
-        };
-        let Action::Write(value) = access.action else {
-            let readers = if access.action == Action::Atomic {
-                threads
-            } else {
-                threads & used.get(&access.result).copied().unwrap_or_default()
-            };
-            found[time] = readers;
-            live.all |= !readers.is_empty() && (algebra.varies(access.address.sym) || access.bytes > 64);
-            if !live.all && !readers.is_empty() {
-                let bytes = live.bytes.entry(access.address.sym).or_default();
-                for byte in readers.iter().flat_map(bytes_of) {
-                    let reads = bytes.entry(byte).or_default();
-                    if reads.last() != Some(&access.active) {
-                        reads.push(access.active);
-                    }
+pub fn live_readers(trace: &Trace, algebra: &Algebra) -> Vec<Threads> {
+    let mut walk = Walk {
+        trace,
+        algebra,
+        any_mixed: trace.regions.values().any(|region| region.mixed),
+        used: FxHashMap::default(),
+        regions: FxHashMap::default(),
+        readers: vec![Threads::default(); trace.accesses.len()],
+        visits: 0,
+    };
+    for &(value, active) in &trace.uses {
+        mark(algebra, &mut walk.used, value, active, *algebra.threads(active));
+    }
+    walk.over(0..trace.accesses.len(), &trace.repeats);
+    walk.readers
+}
+
+impl Walk<'_, '_> {
+    /// `repeats` are the general trips among those accesses.
+    fn over(&mut self, mut times: Range<usize>, mut repeats: &[Range<usize>]) {
+        while !times.is_empty() {
+            match repeats.split_last().filter(|(last, _)| last.end == times.end) {
+                Some((last, rest)) => {
+                    let inner;
+                    (repeats, inner) = rest.split_at(rest.partition_point(|other| other.end <= last.start));
+                    self.repeat(last, inner);
+                    times.end = last.start;
+                }
+                None => {
+                    times.end -= 1;
+                    self.visit(times.end);
                 }
             }
-            continue;
-        };
+        }
+    }
+
+    fn repeat(&mut self, times: &Range<usize>, inner: &[Range<usize>]) {
+        let stores = || self.trace.accesses[times.clone()].iter().filter(|access| access.writes());
+        let mut written: Vec<Sym> = stores().map(|store| store.region).collect();
+        written.sort_unstable();
+        written.dedup();
+        // One symbol stands for another address on each trip.
+        for store in stores().filter(|store| self.algebra.taint(store.address).has(Taint::TRIP)) {
+            self.regions.entry(store.region).or_default().all = true;
+        }
+        loop {
+            let is_spent = self.visits > MOST_WALKS * self.trace.accesses.len();
+            let mut at_end = Vec::new();
+            for region in &written {
+                let live = self.regions.entry(*region).or_default();
+                live.all |= is_spent;
+                at_end.push(live.clone());
+            }
+            self.over(times.clone(), inner);
+            let mut grew = false;
+            for (region, mut live) in written.iter().zip(at_end) {
+                let at_start = &self.regions[region];
+                grew |= at_start.all && !std::mem::replace(&mut live.all, true);
+                for (sym, bytes) in at_start.bytes.iter().filter(|_| !live.all) {
+                    for (byte, readers) in bytes {
+                        let known = live.bytes.entry(*sym).or_default().entry(*byte).or_default();
+                        if !known.contains(&NEXT_TRIP) && readers.iter().any(|reader| !known.contains(reader)) {
+                            known.push(NEXT_TRIP);
+                            grew = true;
+                        }
+                    }
+                }
+                self.regions.insert(*region, live);
+            }
+            if !grew {
+                return;
+            }
+        }
+    }
+
+    fn visit(&mut self, time: usize) {
+        self.visits += 1;
+        let access = &self.trace.accesses[time];
+        let region = &self.trace.regions[&access.region];
+        self.regions.entry(access.region).or_default().all |=
+            region.escaped || self.any_mixed || region.memory != Memory::Shared;
+        match access.action {
+            Action::Write(value) => self.store(access, value),
+            _ => self.readers[time] = self.readers[time] | self.read(access),
+        }
+    }
+
+    fn read(&mut self, access: &Access) -> Threads {
+        let (algebra, live) = (self.algebra, self.regions.entry(access.region).or_default());
+        let mut readers = *algebra.threads(access.active);
+        if access.action != Action::Atomic {
+            readers = readers & self.used.get(&access.result).copied().unwrap_or_default();
+        }
+        live.all |= !readers.is_empty() && (algebra.varies(access.address.sym) || access.bytes > 64);
+        for thread in readers.iter().filter(|_| !live.all) {
+            let bytes = live.bytes.entry(access.address.sym).or_default();
+            for byte in bytes_of(algebra, access, thread) {
+                let known = bytes.entry(byte).or_default();
+                match known.iter_mut().rev().take(4).find(|reader| reader.0 == access.active) {
+                    Some(reader) => reader.1 = reader.1.filter(|&other| agree(algebra, access.active, other, thread)),
+                    None => known.push((access.active, Some(thread))),
+                }
+            }
+        }
+        readers
+    }
+
+    fn store(&mut self, access: &Access, value: Int) {
+        let (algebra, live) = (self.algebra, self.regions.entry(access.region).or_default());
         let is_exact = !live.all
             && !algebra.varies(access.address.sym)
             && live.bytes.iter().all(|(sym, bytes)| *sym == access.address.sym || bytes.is_empty());
         let bytes = live.bytes.entry(access.address.sym).or_default();
-        let writers: Threads = threads
-            .iter()
-            .filter(|&thread| !is_exact || bytes_of(thread).any(|byte| bytes.contains_key(&byte)))
-            .collect();
-        // A store hides older ones from each read that runs only if the store has, as on one trip of a loop.
-        let literals = algebra.literals(access.active);
-        if is_exact && literals.iter().all(|literal| !algebra.varies(literal.sym)) {
-            for byte in writers.iter().flat_map(bytes_of) {
-                let Some(reads) = bytes.get_mut(&byte) else { continue };
-                reads.retain(|read| !literals.iter().all(|literal| algebra.literals(*read).contains(literal)));
-                if reads.is_empty() {
+        let is_live =
+            |&thread: &usize| !is_exact || bytes_of(algebra, access, thread).any(|it| bytes.contains_key(&it));
+        let writers: Threads = algebra.threads(access.active).iter().filter(is_live).collect();
+        for writer in writers.iter().filter(|_| is_exact) {
+            // A store hides older ones from each read that runs only if the store has, as on one trip of a loop.
+            let is_hidden = |&(active, reader): &Reader| {
+                let literals = algebra.literals(access.active);
+                literals.iter().all(|literal| algebra.literals(active).contains(literal))
+                    && match reader {
+                        Some(reader) => agree(algebra, access.active, reader, writer),
+                        None => literals.iter().all(|literal| !algebra.varies(literal.sym)),
+                    }
+            };
+            for byte in bytes_of(algebra, access, writer) {
+                let Some(readers) = bytes.get_mut(&byte) else { continue };
+                readers.retain(|reader| !is_hidden(reader));
+                if readers.is_empty() {
                     bytes.remove(&byte);
                 }
             }
         }
-        mark(algebra, &mut used, value, access.active, writers);
+        mark(algebra, &mut self.used, value, access.active, writers);
     }
-    found
+}
+
+/// Whether the unknown conditions of a set hold for both threads or for neither.
+fn agree(algebra: &Algebra, active: Active, a: usize, b: usize) -> bool {
+    algebra.literals(active).iter().all(|literal| algebra.class(literal.sym, a) == algebra.class(literal.sym, b))
+}
+
+fn bytes_of(algebra: &Algebra, access: &Access, thread: usize) -> impl Iterator<Item = i64> + use<> {
+    let first = algebra.at(access.address, thread);
+    (0..access.bytes.min(64)).map(move |byte| first.wrapping_add(byte))
 }
 
 /// The threads that store each value or decide something by it.

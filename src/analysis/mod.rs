@@ -1,5 +1,6 @@
 //! Interprets each kernel for a whole block at once. It opens no file. `docs/analysis.md` gives the method.
 
+mod borrows;
 mod domain;
 mod facts;
 mod guesses;

@@ -1,5 +1,6 @@
 //! Runs a root for each of its shapes, and turns the traces into facts.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use super::interpret::{self, Run};
 use super::roots::Root;
 use super::shapes::{self, Attempt, Shapes};
 use super::survey::{Site, Survey};
-use super::{Defect, Facts, Fault, FunctionFacts, Options, Parting, Shape, SiteFacts, guesses, liveness};
+use super::{Defect, Facts, Fault, FunctionFacts, Options, Parting, Shape, SiteFacts, borrows, guesses, liveness};
 use crate::ir::{Expr, ExprKind, Function, FunctionId, Launch, Special, Unit, VarId};
 use crate::source::Loc;
 
@@ -175,6 +176,7 @@ impl<'u> Runner<'u> {
         self.met_flags |= met_flags;
         shapes.insert(root.block);
         let is_library = root.is_library(self.unit);
+        let live_readers = OnceCell::new();
         Finder {
             trace: &trace,
             algebra: &algebra,
@@ -183,12 +185,14 @@ impl<'u> Runner<'u> {
             is_library,
             overlaps: Default::default(),
             users: Default::default(),
+            live_readers: Some(&live_readers).filter(|_| !exhausted),
             noted: Default::default(),
             facts: &mut facts,
         }
         .find();
-        let has_hazards = !facts.hazards.is_empty();
-        liveness::note(&trace, &algebra, &mut facts, has_hazards && !exhausted);
+        let is_wanted = !facts.hazards.is_empty() && !exhausted;
+        let readers = is_wanted.then(|| live_readers.get_or_init(|| liveness::live_readers(&trace, &algebra)));
+        borrows::note(&trace, &algebra, &mut facts, readers.map_or(&[], Vec::as_slice));
         drop_paired_calls(&mut facts);
         if exhausted {
             let reason =

@@ -1,6 +1,7 @@
 //! What a run did to memory, and where it waited, in lock-step order.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -103,6 +104,8 @@ pub struct Trace<'u> {
     pub fences: Vec<usize>,
     /// A store that a retry loop reads back and compares, as indices into `accesses`.
     pub retries: Vec<(usize, usize)>,
+    /// The accesses of each loop's general trip, which stands for any number of trips, in the order in which they end.
+    pub repeats: Vec<Range<usize>>,
     /// Values that decide something other than a store to shared memory.
     pub uses: Vec<(Int, Active)>,
     pub regions: FxHashMap<Sym, Region>,
@@ -153,6 +156,7 @@ impl<'u> Trace<'u> {
         self.waits.truncate(waits);
         self.fences.truncate(fences);
         self.retries.truncate(retries);
+        self.repeats.truncate(self.repeats.partition_point(|repeat| repeat.end <= accesses));
     }
 }
 

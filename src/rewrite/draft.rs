@@ -286,11 +286,7 @@ impl<'a> Draft<'a> {
             ir::Node::Stmt(&function.body).walk(&mut |node| {
                 let ir::Node::Stmt(ir::Stmt { kind: ir::StmtKind::Decl(all), .. }) = node else { return };
                 for twin in all.iter().map(|it| &unit[it.var]).filter(|it| it.loc == self.unit[var].loc) {
-                    let mut ty = twin.ty;
-                    while let Type::Array { element, .. } = unit[ty] {
-                        ty = element;
-                    }
-                    found.extend(if let Type::Record(record) = unit[ty] { Some((unit, &unit[record])) } else { None });
+                    found.extend(unit.class_of(twin.ty).map(|class| (unit, class)));
                 }
             });
         }

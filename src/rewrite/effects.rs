@@ -290,7 +290,7 @@ impl<'a> Effects<'a> {
         }
     }
 
-    fn may_trap(&self, expr: &Expr) -> bool {
+    pub fn may_trap(&self, expr: &Expr) -> bool {
         let is_nonzero = |divisor: &Expr| match &divisor.bare().kind {
             ExprKind::Int(value) => *value != 0,
             ExprKind::Constant(_) | ExprKind::Special(Special::WarpSize) => true,

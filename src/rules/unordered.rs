@@ -15,13 +15,18 @@ pub fn check(context: &Context) -> Vec<Finding> {
     let hazards = &context.facts.hazards;
     let pair = |hazard: &Hazard| (hazard.first, hazard.second, hazard.carried_by);
     let between_warps: BTreeSet<_> = hazards.iter().filter(|hazard| hazard.reach == Reach::Warps).map(pair).collect();
+    // The barrier that a loop lacks between two trips would order its lanes too.
+    let back_edge = |hazard: &Hazard| hazard.carried_by.map(|looped| (looped, hazard.first.statement));
+    let lacks_barrier: BTreeSet<_> =
+        hazards.iter().filter(|it| it.reach == Reach::Warps).filter_map(back_edge).collect();
     let mut causes: BTreeMap<(Loc, Rule), Vec<usize>> = BTreeMap::new();
     for (index, hazard) in hazards.iter().enumerate().filter(|(_, hazard)| hazard.witness.is_some()) {
         let is_one_store = hazard.first == hazard.second && hazard.carried_by.is_none();
         let is_lock_step = matches!(hazard.reach, Reach::Lanes(_))
             && hazard.warp_memory
             && !is_one_store
-            && !between_warps.contains(&pair(hazard));
+            && !between_warps.contains(&pair(hazard))
+            && back_edge(hazard).is_none_or(|edge| !lacks_barrier.contains(&edge));
         causes
             .entry((hazard.function, if is_lock_step { Rule::ImplicitWarpSync } else { Rule::ThreadOrder }))
             .or_default()

@@ -38,6 +38,8 @@ pub struct Finder<'r, 'u> {
     pub overlaps: Overlaps,
     pub users: OnceCell<FxHashMap<Sym, Threads>>,
     pub noted: HazardIndex,
+    /// `None` where the trace stops short.
+    pub live_readers: Option<&'r OnceCell<Vec<Threads>>>,
     pub facts: &'r mut Facts,
 }
 

@@ -32,7 +32,7 @@ impl Finder<'_, '_> {
             let within_warp = pair.0 / 32 == pair.1 / 32;
             let (found, tries) =
                 (if within_warp { &mut lanes } else { &mut warps }, &mut tries[usize::from(within_warp)]);
-            if found.is_some() || *tries == MOST_TRIES {
+            if found.is_some() || *tries == MOST_TRIES || !within_warp && self.is_idle([first, second], pair) {
                 continue;
             }
             let mut covering = waits.iter().filter(|wait| self.covers(wait, pair)).peekable();
@@ -103,6 +103,18 @@ impl Finder<'_, '_> {
     fn matters(&self, access: &Access, thread: usize) -> bool {
         let users = || self.users.get_or_init(|| liveness::users(self.trace, self.algebra));
         access.action != Action::Read || users().get(&access.result).is_some_and(|users| users.contains(thread))
+    }
+
+    /// The last lanes of a tail read the next warp's slots, and nothing comes of what they get.
+    fn is_idle(&self, times: [usize; 2], (t, u): Pair) -> bool {
+        times.into_iter().zip([t, u]).any(|(time, thread)| {
+            let access = &self.trace.accesses[time];
+            access.action == Action::Read
+                && self.trace.regions[&access.region].memory == Memory::Shared
+                && self.live_readers.is_some_and(|known| {
+                    !known.get_or_init(|| liveness::live_readers(self.trace, self.algebra))[time].contains(thread)
+                })
+        })
     }
 
     fn is_fixed_set(&self, active: Active) -> bool {

@@ -55,7 +55,9 @@ impl<'u> Interpreter<'u> {
                 || (trips >= least_trips && self.work() - started > budget)
             {
                 let (exact, before_general) = (self.interest - before_trip, self.interest);
+                let first_access = self.trace.accesses.len();
                 let general = self.generalise(looped, entry, watch, newest);
+                self.trace.repeats.extend(Some(first_access..self.trace.accesses.len()).filter(|it| !it.is_empty()));
                 // What only later trips do must be seen twice as well.
                 if self.interest - before_general > exact && !self.flow.is_dead() {
                     self.trip(looped);

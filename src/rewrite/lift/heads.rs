@@ -151,8 +151,16 @@ pub fn always_ends<'a>(draft: &Draft<'a>, source: &'a ir::Loop) -> bool {
             (Gt | Ge, _) => bound.is_some_and(|bound| is_positive(draft, bound)),
             _ => false,
         };
+        let is_signed = match draft.unit[draft.unit[counter].ty] {
+            Type::Int { bytes: ..4, .. } => return None,
+            Type::Int { signed, .. } => {
+                signed && bound.is_none_or(|it| !matches!(draft.unit[it.ty], Type::Int { signed: false, .. }))
+            }
+            _ => true,
+        };
         let converges = match (op, test) {
-            (Add, Lt | Le) | (Sub, Gt | Ge) => true,
+            (Add, Lt) | (Sub, Gt) => true,
+            (Add, Le) | (Sub, Ge) => is_signed || bound.is_some_and(|bound| is_positive(draft, bound)),
             (Mul | Shl, Lt | Le) => is_positive(draft, start),
             (Div | Shr, _) => stops_at_zero,
             _ => false,

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{self, Expr, ExprKind, Function, Record, Role, Stmt, StmtKind, Storage, Templating, Type, Unit, VarId};
+use super::classes::{can_start_empty, is_made_quietly};
+use crate::ir::{self, Expr, ExprKind, Record, Stmt, StmtKind, Storage, Templating, Type, Unit, VarId};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{Effects, assigned, variables};
+use crate::rewrite::effects::variables;
 use crate::rewrite::inactive::declared_in;
 use crate::rewrite::syntax::{
     Declared, Kind, Lexed, Local, Node, Patch, Precedence, Text, TokenKind, TypeName, declarators, scalar_type, text,
@@ -170,10 +171,8 @@ fn is_movable(draft: &Draft, var: VarId, init: Option<&Expr>) -> bool {
         Some(ExprKind::Construct { args, .. }) => Some(args.len()),
         Some(_) => None,
     };
-    let is_quiet = |&(unit, class): &(&Unit, &Record)| {
-        class.trivial
-            || arguments.is_none_or(|count| constructors(unit, class, count).all(|it| only_sets_fields(unit, it)))
-    };
+    let is_quiet =
+        |&(unit, class): &(&Unit, &Record)| arguments.is_none_or(|count| is_made_quietly(unit, class, count));
     let is_free = |init: &Expr| match &init.kind {
         ExprKind::Construct { args, .. } if args.is_empty() => true,
         ExprKind::Construct { constructor: Some(_), args } => args.iter().all(|arg| draft.effects.is_free(arg)),
@@ -191,39 +190,6 @@ fn is_movable(draft: &Draft, var: VarId, init: Option<&Expr>) -> bool {
         _ => draft.effects.is_free(init),
     };
     variable.storage != Storage::Local || draft.classes_of(var).iter().all(is_quiet) && init.is_none_or(is_free)
-}
-
-/// Those that take that many arguments.
-fn constructors<'u>(unit: &'u Unit, class: &'u Record, count: usize) -> impl Iterator<Item = &'u Function> {
-    class.methods.iter().map(|id| &unit[*id]).filter(move |function| {
-        let left_out = function.params.get(count..);
-        function.role == Role::Constructor && left_out.is_some_and(|it| it.iter().all(|it| unit[*it].default.is_some()))
-    })
-}
-
-/// Whether a constructor touches nothing but its own object, as a functor's or a small vector's does.
-fn only_sets_fields(unit: &Unit, constructor: &Function) -> bool {
-    let (effects, mut is_quiet) = (Effects::of(unit, constructor), !constructor.damaged);
-    let is_own = |lvalue: &Expr| variables(lvalue).iter().all(|var| unit[*var].storage == Storage::Local);
-    ir::Node::Stmt(&constructor.body).walk_exprs(&mut |expr| {
-        is_quiet &= match &expr.kind {
-            ExprKind::Call(_) => effects.is_pure(expr),
-            ExprKind::Construct { constructor: Some(part), .. } => unit[*part].params.is_empty(),
-            ExprKind::Index { base, .. } => matches!(unit[base.ty], Type::Array { .. }) && is_own(base),
-            ExprKind::Unary(ir::UnaryOp::Deref, base) | ExprKind::Member { base, arrow: true, .. } => {
-                matches!(base.kind, ExprKind::This)
-            }
-            _ => assigned(expr).is_none_or(is_own),
-        };
-    });
-    is_quiet
-}
-
-/// Whether any thread may make an empty object of the class, and a value be assigned to it later.
-fn can_start_empty(&(unit, class): &(&Unit, &Record)) -> bool {
-    let mut defaults = constructors(unit, class, 0).peekable();
-    let assigns = class.methods.iter().any(|id| &*unit[*id].name == "operator=");
-    class.trivial || !assigns && defaults.peek().is_some() && defaults.all(|it| only_sets_fields(unit, it))
 }
 
 fn set_apart<'a>(piece: &mut Piece<'a>, name: Text<'a>, ty: TypeName<'a>, value: Text<'a>, is_users: bool, at: Span) {
@@ -276,7 +242,9 @@ fn take_variable_apart<'a>(
         None => draft.spelled(TypeName::Of(written(init)))?,
     };
     let value = match (&unit[unit[var].ty], &written(init).kind) {
-        _ if !is_movable(draft, var, Some(init)) && !draft.classes_of(var).iter().all(can_start_empty) => {
+        _ if !is_movable(draft, var, Some(init))
+            && !draft.classes_of(var).iter().all(|(unit, class)| can_start_empty(unit, class)) =>
+        {
             return Err(needs_constructor());
         }
         (Type::Group(_) | Type::Collective(_), _) => return Err(cannot_keep(&name, "a group cannot be assigned to")),

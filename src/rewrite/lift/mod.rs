@@ -4,6 +4,7 @@
 
 mod barriers;
 mod calls;
+mod classes;
 mod heads;
 mod hoist;
 mod jumps;

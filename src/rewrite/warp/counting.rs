@@ -16,8 +16,8 @@ use crate::source::Loc;
 struct Retry<'a> {
     slot: &'a Expr,
     amount: &'a Expr,
-    /// The last test's mention of the variable, if later code reads it.
-    kept_claim: Option<&'a Expr>,
+    /// The last test's mention of the variable, and the tag, if later code reads it.
+    kept_claim: Option<(&'a Expr, &'a Expr)>,
     reads: [&'a Expr; 2],
     dropped: Vec<&'a Expr>,
 }
@@ -38,7 +38,9 @@ pub fn use_atomics<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, atomic: &mut 
         };
         let added = text!["atomicAdd(", address, ", ", amount, ")"];
         let statement = match kept_claim {
-            Some(claim) => text![claim, " = ", added, " + ", (amount, Precedence::Product), ";"],
+            Some((claim, tag)) => {
+                text![claim, " = ", (tag, Precedence::Unary), " | (", added, " + ", (amount, Precedence::Product), ");"]
+            }
             None => text![added, ";"],
         };
         *node = Node::simple(statement, node.span).replacing(node);
@@ -99,8 +101,14 @@ fn retry<'a>(draft: &Draft<'a>, node: &Node<'a>) -> Option<Retry<'a>> {
         && variables(slot).iter().all(|var| !values.latest.contains_key(var))
         && values.latest.keys().all(|var| variable(claim) == Some(*var) || !is_read_later(var));
     let unused = values.latest.keys().filter(|var| !is_read_later(var)).flat_map(mentions).copied();
-    let dropped = unused.chain([tag, mask]).collect();
-    holds.then_some(Retry { slot, amount, kept_claim: keeps_claim.then_some(claim), reads: [read, checked], dropped })
+    let dropped = unused.chain([mask]).chain((!keeps_claim).then_some(tag)).collect();
+    holds.then_some(Retry {
+        slot,
+        amount,
+        kept_claim: keeps_claim.then_some((claim, tag)),
+        reads: [read, checked],
+        dropped,
+    })
 }
 
 fn either_way<'a, T>(a: &'a Expr, b: &'a Expr, test: impl Fn(&'a Expr, &'a Expr) -> Option<T>) -> Option<T> {

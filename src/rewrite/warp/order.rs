@@ -81,12 +81,17 @@ fn split_statements<'a>(
         node.bodies_mut().try_for_each(|inner| split_statements(draft, inner, within))?;
         let (mut pending, mut splits) = (vec![node], 0);
         while let Some(node) = pending.pop() {
-            let mut own = Vec::new();
+            let (mut own, mut changed) = (Vec::new(), Vec::new());
             draft.visit_own(&node, &mut |part| {
-                own.extend(if let ir::Node::Expr(expr) = part { Some(expr.loc) } else { None })
+                let ir::Node::Expr(expr) = part else { return };
+                own.push(expr.loc);
+                changed
+                    .extend(assigned(expr).or(matches!(expr.kind, ExprKind::Call(_)).then_some(expr)).map(|it| it.loc));
             });
+            // The first half of a split update spells its target only to read it.
             let is_left = |hazard: &&&Hazard| {
-                own.contains(&hazard.second.expr) && (hazard.first.expr != hazard.second.expr || splits == 0)
+                let made = if hazard.second.write && splits > 0 { &changed } else { &own };
+                made.contains(&hazard.second.expr) && (hazard.first.expr != hazard.second.expr || splits == 0)
             };
             match own.iter().filter_map(|loc| within.get(loc)).flatten().find(is_left) {
                 Some(_) if splits == MOST_SPLITS => return Err(inseparable()),

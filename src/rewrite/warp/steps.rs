@@ -16,6 +16,8 @@ pub struct Step<'a> {
     pub accesses: Vec<Access<'a>>,
     /// Those of the loops round it.
     pub counters: Vec<Counter>,
+    /// The tests round it, on which the whole block agrees.
+    pub block_tests: Vec<&'a Expr>,
     /// The test of a step that is an `if` with no `else`.
     pub guard: Option<&'a Expr>,
     pub sets_variable: bool,
@@ -78,7 +80,11 @@ pub fn steps_of<'a>(draft: &Draft<'a>, node: &Node<'a>, tile: u8, counters: &[Co
         _ => true,
     };
     let inner = node.bodies().flat_map(|body| &body.nodes).map(|inner| steps_of(draft, inner, tile, &counters));
-    Some(inner.collect::<Option<Vec<_>>>().filter(|_| is_plain)?.into_iter().flatten().collect())
+    let mut steps: Vec<_> = inner.collect::<Option<Vec<_>>>().filter(|_| is_plain)?.into_iter().flatten().collect();
+    if let Kind::If(branch) = &node.kind {
+        steps.iter_mut().for_each(|step| step.block_tests.extend(branch.test.exprs()));
+    }
+    Some(steps)
 }
 
 impl<'a> Step<'a> {

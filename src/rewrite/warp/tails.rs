@@ -118,8 +118,8 @@ impl<'a> Tail<'a> {
         let guards: Vec<_> = self.steps.iter().map(guard_of).collect::<Option<_>>()?;
         let (rank, count) = guards.iter().copied().max_by_key(|guard| guard.1)?;
         let is_stored = |slot: usize| {
-            let widest = self.steps.iter().zip(&self.roles).zip(&guards).filter(|(_, guard)| guard.1 == count);
-            let mut accesses = widest.flat_map(|((step, roles), _)| step.accesses.iter().zip(roles));
+            let widest = self.sure_steps().filter(|(step, _)| guard_of(step).is_some_and(|guard| guard.1 == count));
+            let mut accesses = widest.flat_map(|(step, roles)| step.accesses.iter().zip(roles));
             accesses.any(|(access, role)| role.slot == slot && access.assignment.is_some() && access.tests == 1)
         };
         let holds = count.is_power_of_two()
@@ -131,9 +131,20 @@ impl<'a> Tail<'a> {
         holds.then_some((rank, count as u8))
     }
 
+    /// The steps that no block skips. Where all are under tests such as `THREADS >= 2`, a whole tile passes the lowest.
+    fn sure_steps(&self) -> impl Iterator<Item = (&Step<'a>, &Vec<Role<'a>>)> {
+        let is_graded = self.steps.iter().all(|step| step.accesses.is_empty() || !step.block_tests.is_empty());
+        let is_size_test = |test: &&Expr| {
+            matches!(&written(test).kind, ExprKind::Binary(BinaryOp::Ge | BinaryOp::Gt, _, least)
+                if constant(least).is_some_and(|least| least <= WARP.into()))
+        };
+        let is_sure = move |step: &Step| step.block_tests.iter().all(|test| is_graded && is_size_test(test));
+        self.steps.iter().zip(&self.roles).filter(move |(step, _)| is_sure(step))
+    }
+
     /// Whether every lane that gets to the tail stores to the slot, or would for some data.
     pub fn is_stored_by_all(&self, slot: usize) -> bool {
-        self.steps.iter().zip(&self.roles).any(|(step, roles)| {
+        self.sure_steps().any(|(step, roles)| {
             let compares_partner = step.guard.is_some_and(|guard| match &written(guard).kind {
                 ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge, left, right) => {
                     let is_side = |it: &Access| [left, right].iter().any(|side| std::ptr::eq(written(side), it.expr));
