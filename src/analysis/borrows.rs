@@ -1,5 +1,7 @@
 //! Whose elements each read takes. A tail may become shuffles only if no value that is used comes from another tile.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::domain::{Algebra, Sym, Threads};
@@ -32,6 +34,9 @@ fn crossed_tiles(algebra: &Algebra, read: &Access, readers: &Threads, store: &Ac
     if read.address.sym != sym || read.bytes != store.bytes || store.bytes <= 0 {
         return u8::MAX;
     }
+    let start = |thread: usize| algebra.at(store.address, thread).wrapping_sub(store.bytes.wrapping_mul(thread as i64));
+    let is_packed =
+        |tile: Range<usize>| (tile.start..tile.end.min(algebra.tables.size)).all(|it| start(it) == start(tile.start));
     let of_reader = |reader: usize| {
         let wanted = algebra.at(read.address, reader);
         let distance = wanted.wrapping_sub(algebra.at(store.address, reader)) / store.bytes;
@@ -42,7 +47,11 @@ fn crossed_tiles(algebra: &Algebra, read: &Access, readers: &Threads, store: &Ac
         });
         let is_crossed = |&tile: &u8| {
             let tile = usize::from(tile);
-            distance.unsigned_abs() < tile as u64 && owner.is_none_or(|owner| owner / tile != reader / tile)
+            match distance.unsigned_abs() < tile as u64 {
+                true => owner.is_none_or(|owner| owner / tile != reader / tile),
+                // In a tile whose slots are spread out, a distant element may be one of them.
+                false => !is_packed(reader / tile * tile..(reader / tile + 1) * tile),
+            }
         };
         [2, 4, 8, 16, 32].into_iter().filter(is_crossed).sum::<u8>()
     };

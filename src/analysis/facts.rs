@@ -204,8 +204,8 @@ pub struct Hazard {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Borrow {
     pub store: Loc,
-    /// The sum of the tile sizes for which a lane uses an element that is nearer than that size, yet is not that of
-    /// another lane of its tile. All of them where that is unknown.
+    /// The sum of the tile sizes for which a lane uses an element that is nearer than that size and of no lane of
+    /// its tile, or farther and perhaps of one. All of them where that is unknown.
     pub crosses: u8,
 }
 

@@ -69,6 +69,19 @@ impl<'a> Program<'a> {
         self.copies(key).iter().copied().filter(|(_, function)| function.templating == Templating::Instance)
     }
 
+    /// Whether every unit that includes a function gives its macros the same values.
+    pub fn has_one_reading(&self, key: Loc) -> bool {
+        let numbers = |(_, function): &(&Unit, &Function)| {
+            let mut found = Vec::new();
+            ir::Node::Stmt(&function.body).walk_exprs(&mut |expr| {
+                found.extend(if let ExprKind::Int(value) = expr.kind { Some(value) } else { None })
+            });
+            found
+        };
+        let mut readings = self.copies(key).iter().filter(|it| it.1.templating != Templating::Instance).map(numbers);
+        readings.next().is_none_or(|first| readings.all(|other| other == first))
+    }
+
     /// The other functions of that name, in any class or namespace.
     pub fn namesakes(&self, function: &Function) -> impl Iterator<Item = (&'a Unit, &'a Function)> {
         let keys = self.by_name.get(&*function.name).into_iter().flatten().filter(|key| **key != function.key);

@@ -52,3 +52,39 @@ fn a_new_variable_is_declared_in_each_arm_that_uses_it() {
         assert_eq!(ran.status, Some(0), "{build}: {}{}", ran.stdout, project.text("main.cu"));
     }
 }
+
+/// A tail that starts at `FIRST`, and then that text.
+fn tail(after: &str) -> String {
+    format!(
+        "
+  __shared__ volatile int s[64];
+  const int t = threadIdx.x;
+  s[t] = in[t];
+  __syncthreads();
+  if (t < 32) {{
+    for (int d = FIRST; d > 0; d /= 2) s[t] += s[t + d];
+  }}
+  if (t == 0) out[0] = s[0];
+{after}"
+    )
+}
+
+#[test]
+fn slots_that_another_build_reads_stay_in_memory() {
+    let shuffles = |after| migrated(&kernel(&tail(after), "64"), &["-D", "FIRST=16"]).contains("shfl_down");
+    assert!(shuffles("#ifdef DUMP\n  out[t] = t;\n#endif\n"));
+    assert!(!shuffles("#ifdef DUMP\n  out[t] = s[t];\n#endif\n"));
+}
+
+#[test]
+fn a_header_is_rewritten_for_the_macros_of_all_its_includers() {
+    let shuffles = |firsts: [u32; 2]| {
+        let unit = |first| format!("#define FIRST {first}\n#include \"sum.cuh\"\n");
+        let files = [("sum.cuh", kernel(&tail(""), "64")), ("a.cu", unit(firsts[0])), ("b.cu", unit(firsts[1]))];
+        let project = Project::of(&files);
+        assert_eq!(project.run(&["apply"]).status, Some(0));
+        project.text("sum.cuh").contains("shfl_down")
+    };
+    assert!(shuffles([16, 16]));
+    assert!(!shuffles([16, 32]));
+}

@@ -50,6 +50,16 @@ fn an_object_whose_class_only_an_instance_shows() {
             "its constructor",
         ),
         ("struct Own { int v; __device__ Own() : v(atomicAdd(&made, 1)) {} };", "T mine;", "its constructor"),
+        (
+            "struct Part { __device__ Part() { atomicAdd(&made, 1); } }; struct Own { int v; Part part; };",
+            "T mine;",
+            "its constructor",
+        ),
+        (
+            "struct Own { int v, all[2], *top; __device__ Own() {} __device__ Own(int v) : v(v), top(all) {} };",
+            "T mine(in[0]);",
+            "its constructor",
+        ),
         ("struct Own { int v; __device__ ~Own() { atomicAdd(&made, 1); } };", "T mine;", "its destructor"),
     ];
     for (class, declaration, reason) in classes {

@@ -211,22 +211,12 @@ fn split_body<'a>(
             draft.mentions(&site.node, &mut needed);
             draft.speller.mentions(&site.guard.text(&draft.speller, Precedence::Comma), &mut needed);
         }
-        let run = run.into_iter().flat_map(open_declaring_macro).collect();
+        // A declaration that a macro makes may have to be hoisted.
+        let run =
+            run.into_iter().flat_map(|node| if node.declares() { node.without_macro() } else { vec![node] }).collect();
         pieces.insert(0, hoist(draft, run, &mut needed, index < sites.len() || body.beyond.is_some())?);
     }
     Ok((pieces, sites))
-}
-
-/// The statements of a macro that declares something, so that the declaration can be hoisted.
-fn open_declaring_macro(node: Node) -> Vec<Node> {
-    match &node.kind {
-        Kind::Block(body) if node.declares() => {
-            let mut nodes = body.nodes.clone();
-            nodes[0].lead = node.lead;
-            nodes
-        }
-        _ => vec![node],
-    }
 }
 
 /// A run gets braces of its own, which must match in every configuration and have no jump into them.

@@ -93,7 +93,11 @@ impl<'a> Speller<'a> {
     }
 
     pub fn moves_within(&self, text: &Text) -> bool {
-        text.0.iter().any(|piece| matches!(piece, Piece::Expr(expr, _) if self.holds_moved(expr)))
+        text.0.iter().any(|piece| match *piece {
+            Piece::Expr(expr, _) => self.holds_moved(ir::Node::Expr(expr)),
+            Piece::Holds(stmt) => self.holds_moved(ir::Node::Stmt(stmt)),
+            _ => false,
+        })
     }
 
     pub fn moved_to(&self, expr: &Expr) -> Option<NameId> {
@@ -182,6 +186,8 @@ impl<'a> Speller<'a> {
                 Piece::Source(span) => self.write_source(span, None, out)?,
                 Piece::Expansion { body, usage } => self.write(&self.expansion(body, usage)?, out)?,
                 Piece::Name(name) => self.write_name(name, out)?,
+                // Its text is copied as it stands, and would still spell what has been moved.
+                Piece::Holds(stmt) if self.holds_moved(ir::Node::Stmt(stmt)) => return Err(Refusal::macro_in_the_way()),
                 Piece::Holds(_) => {}
                 Piece::Definition(expr, place) => self.write_expr(expr, place, out)?,
                 Piece::Expr(expr, place) => match self.moved_to(expr) {
@@ -218,7 +224,7 @@ impl<'a> Speller<'a> {
         let expr = written(expr);
         let mut changed = Vec::new();
         ir::Node::Expr(expr).children(&mut |child| match child {
-            ir::Node::Expr(child) if self.holds_moved(child) => changed.push(child),
+            ir::Node::Expr(operand) if self.holds_moved(child) => changed.push(operand),
             _ => {}
         });
         let whole_use = expr.loc.in_macro.is_some() && !self.partial.contains(&(expr as _));
@@ -235,12 +241,10 @@ impl<'a> Speller<'a> {
         self.write(&if bracketed { text!["(", text, ")"] } else { text }, out)
     }
 
-    fn holds_moved(&self, expr: &Expr) -> bool {
+    fn holds_moved(&self, node: ir::Node) -> bool {
         let mut found = false;
         if !self.moved.is_empty() {
-            ir::Node::Expr(expr).walk(&mut |node| {
-                found |= matches!(node, ir::Node::Expr(inner) if self.moved.contains_key(&(inner as _)));
-            });
+            node.walk_exprs(&mut |inner| found |= self.moved.contains_key(&(inner as _)));
         }
         found
     }
@@ -269,15 +273,36 @@ impl<'a> Speller<'a> {
         let ir::StmtKind::Decl(all) = &stmt.kind else { return None };
         let end = if self.sources.bytes(stmt.loc.in_macro.unwrap_or(stmt.loc.span)).ends_with(b";") { "" } else { ";" };
         let text = match stmt.loc.in_macro {
-            Some(body) if self.is_in_own_body(stmt.loc) => {
-                text![Piece::Expansion { body, usage: stmt.loc.span }, Piece::Holds(stmt)]
-            }
+            Some(body) if self.is_in_own_body(stmt.loc) => match self.with_open_values(stmt.loc.span, body, all) {
+                Some(text) => return Some(text![text, ";"]),
+                None => text![Piece::Expansion { body, usage: stmt.loc.span }, Piece::Holds(stmt)],
+            },
             Some(_) => return None,
             None => {
                 self.spliced(stmt.loc.span, &all.iter().flat_map(|declarator| &declarator.init).collect::<Vec<_>>())?
             }
         };
         Some(text![text, end])
+    }
+
+    /// A declaration in a macro's body, with each value after an `=` as a piece of its own.
+    fn with_open_values(&self, usage: Span, body: Span, all: &'a [ir::Declarator]) -> Option<Text<'a>> {
+        let (tokens, mut depth): (Vec<_>, i32) = (self.sources.tokens(body).filter(|it| !it.is(";")).collect(), 0);
+        let is_comma = |token: &Token| {
+            depth += token.nesting();
+            depth == 0 && token.is(",")
+        };
+        let parts: Vec<_> = tokens.split(is_comma).collect();
+        let spelled = |(part, declarator): (&&[Token], &'a ir::Declarator)| {
+            let head = Span { end: part.iter().find(|token| token.is("="))?.span.end, ..part.first()?.span };
+            let init = declarator
+                .init
+                .as_ref()
+                .filter(|init| self.partial.contains(&(*init as _)) || init.loc.in_macro.is_none())?;
+            Some(text![Piece::Expansion { body: head, usage }, " ", init])
+        };
+        let text = Text::join(parts.iter().zip(all).map(spelled).collect::<Option<Vec<_>>>()?, ", ");
+        (parts.len() == all.len() && self.spell(&text).is_ok()).then_some(text)
     }
 
     /// Whether a node's text is a stretch of the body of the very macro that the function uses.

@@ -214,6 +214,18 @@ impl<'a> Node<'a> {
         self
     }
 
+    /// The statements that a macro's use makes, with its comments, or else the statement itself.
+    pub fn without_macro(self) -> Vec<Self> {
+        match self.kind {
+            Kind::Block(Body { mut nodes, beyond: Some(_), .. }) if !nodes.is_empty() => {
+                let last = nodes.len() - 1;
+                (nodes[0].lead, nodes[last].trail) = (self.lead, self.trail);
+                nodes
+            }
+            _ => vec![self],
+        }
+    }
+
     pub fn bodies(&self) -> impl Iterator<Item = &Body<'a>> {
         let (first, second) = match &self.kind {
             Kind::Block(body) => (Some(body), None),

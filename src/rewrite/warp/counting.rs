@@ -4,8 +4,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::steps::only_orders;
 use super::tails::same_element;
-use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, LoopForm, Stmt, StmtKind, Type, VarId};
+use crate::ir::{self, BinaryOp, Expr, ExprKind, LoopForm, Stmt, StmtKind, Type, VarId};
 use crate::rewrite::assumption;
 use crate::rewrite::draft::Draft;
 use crate::rewrite::effects::{variable, variables};
@@ -63,7 +64,7 @@ fn retry<'a>(draft: &Draft<'a>, node: &Node<'a>) -> Option<Retry<'a>> {
         either_way(left, right, |checked, claim| Some((written(checked), variable(claim).map(|_| claim)?)))?;
 
     // The body only sets variables, each to a value that stands for it from then on, and ends with the store.
-    let mut statements = looped.body.nodes.iter().filter(|node| !is_fence(node));
+    let mut statements = looped.body.nodes.iter().filter(|node| !only_orders(node));
     let ExprKind::Assign { op: None, target: slot, value: stored } = &statements.next_back()?.expr()?.kind else {
         return None;
     };
@@ -113,11 +114,6 @@ fn retry<'a>(draft: &Draft<'a>, node: &Node<'a>) -> Option<Retry<'a>> {
 
 fn either_way<'a, T>(a: &'a Expr, b: &'a Expr, test: impl Fn(&'a Expr, &'a Expr) -> Option<T>) -> Option<T> {
     test(a, b).or_else(|| test(b, a))
-}
-
-fn is_fence(node: &Node) -> bool {
-    matches!(node.expr().map(|it| &it.kind), Some(ExprKind::Call(call))
-        if matches!(&call.callee, Callee::Builtin(name) if &**name == "__threadfence_block"))
 }
 
 struct Values<'d, 'a> {

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::steps::{Access, Step, constant, holds_steps, is_thread_index, is_warp_sync};
+use super::steps::{Access, Step, constant, holds_steps, is_thread_index, only_orders, same};
 use super::tails::{Partner, Role, Tail, same_element};
 use super::{WARP, lanes_of};
 use crate::analysis::{Control, Hazard, Uniformity};
@@ -18,7 +18,9 @@ use crate::source::{Loc, Span};
 
 pub fn use_registers<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, hazards: &[&Hazard]) {
     let racing = hazards.iter().flat_map(|hazard| [hazard.first.expr, hazard.second.expr]).collect();
-    Converter { draft, racing }.convert(body);
+    if draft.program.has_one_reading(draft.function.key) {
+        Converter { draft, racing }.convert(body, None);
+    }
 }
 
 struct Converter<'d, 'a> {
@@ -27,19 +29,24 @@ struct Converter<'d, 'a> {
 }
 
 impl<'a> Converter<'_, 'a> {
-    fn convert(&mut self, body: &mut Body<'a>) {
+    /// `guard` is the test that the body stands under.
+    fn convert(&mut self, body: &mut Body<'a>, guard: Option<&'a Expr>) {
         let mut index = 0;
         while index < body.nodes.len() {
             let (earlier, nodes) = body.nodes.split_at(index);
             let tile = nodes[0].control.map_or(1, |control| lanes_of(control.together));
-            match self.widened(earlier, &nodes[0], tile).or_else(|| self.replaced(earlier, nodes, tile)) {
+            match self.widened(earlier, &nodes[0], tile).or_else(|| self.replaced(earlier, nodes, tile, guard)) {
                 Some((length, new)) => {
                     let count = new.len();
                     body.nodes.splice(index..index + length, new);
                     index += count;
                 }
                 None => {
-                    body.nodes[index].bodies_mut().for_each(|inner| self.convert(inner));
+                    let mut test = match &body.nodes[index].kind {
+                        Kind::If(branch) => branch.test.exprs().first().copied(),
+                        _ => None,
+                    };
+                    body.nodes[index].bodies_mut().for_each(|inner| self.convert(inner, test.take()));
                     index += 1;
                 }
             }
@@ -47,7 +54,13 @@ impl<'a> Converter<'_, 'a> {
     }
 
     /// How many of `nodes` are a tail, and what takes their place.
-    fn replaced(&mut self, earlier: &[Node<'a>], nodes: &[Node<'a>], tile: u8) -> Option<(usize, Vec<Node<'a>>)> {
+    fn replaced(
+        &mut self,
+        earlier: &[Node<'a>],
+        nodes: &[Node<'a>],
+        tile: u8,
+        guard: Option<&'a Expr>,
+    ) -> Option<(usize, Vec<Node<'a>>)> {
         let tail = Tail::at(self.draft, nodes, tile, &self.racing)?;
         let nodes = nodes[..tail.length].to_vec();
         // A single branch is better taken from inside.
@@ -57,10 +70,17 @@ impl<'a> Converter<'_, 'a> {
         // A lane that sits out the steps may have no slot, unless it has just stored to it.
         let has_slot = |slot| tail.is_stored_by_all(slot) || self.is_just_stored(earlier, tail.slots[slot]);
         let suits_all = (0..tail.slots.len()).all(has_slot) && tail.is_exact(self.draft, tile, false);
+        let spares_warps =
+            |rank| is_thread_index(self.draft, rank) && self.draft.shapes().any(|it| it.threads() > u32::from(WARP));
         let first_lanes = tail.first_lanes(self.draft).filter(|&(rank, count)| {
-            tile == WARP && (!suits_all || is_thread_index(self.draft, rank)) && tail.is_exact(self.draft, count, true)
+            tile == WARP && (!suits_all || spares_warps(rank)) && tail.is_exact(self.draft, count, true)
         });
+        let is_given = |rank: &Expr, count: u8| {
+            matches!(guard.map(|it| &written(it).kind), Some(ExprKind::Binary(BinaryOp::Lt, own, bound))
+                if same(self.draft, own, rank) && constant(bound) == Some(count.into()))
+        };
         let new = match first_lanes {
+            Some((rank, WARP)) if is_given(rank, WARP) => self.rewrite(nodes, &tail, WARP),
             Some((rank, count)) => vec![self.narrowed(nodes, &tail, rank, count)],
             None if suits_all => self.rewrite(nodes, &tail, tile),
             None => return None,
@@ -124,11 +144,8 @@ impl<'a> Converter<'_, 'a> {
             return None;
         }
         let tail = Tail::at(self.draft, &branch.then.nodes, tile, &self.racing)?;
-        let is_harmless = |step: &Step| {
-            !step.sets_variable
-                && !step.divides
-                && step.counters.iter().all(|it| effects.is_local_to(it.var, tail.span))
-        };
+        let is_harmless =
+            |step: &Step| !step.sets_variable && step.counters.iter().all(|it| effects.is_local_to(it.var, tail.span));
         // The other half now takes the steps too, so it may be read only before it has taken one.
         let reads_in_time = |(read, slot, partner): (&Access, usize, Partner)| {
             partner.op == BinaryOp::Add
@@ -160,7 +177,15 @@ impl<'a> Converter<'_, 'a> {
     fn rewrite(&mut self, mut nodes: Vec<Node<'a>>, tail: &Tail<'a>, tile: u8) -> Vec<Node<'a>> {
         let (draft, control, span) = (&mut *self.draft, nodes[0].control, tail.span);
         let stem = if draft.is_available("partial") { "partial" } else { "folded" };
-        let registers: Vec<_> = tail.slots.iter().map(|slot| (draft.fresh(stem), draft.type_of(slot))).collect();
+        let register = |slot: &&'a Expr| {
+            let array = variables(slot).first().copied().filter(|_| tail.slots.len() > 1);
+            let name = draft.fresh(if array.is_some() { "" } else { stem });
+            if let Some(array) = array {
+                draft.speller.names[name.0] = draft.reserve(&format!("own_{}", draft.unit[array].name));
+            }
+            (name, draft.type_of(slot))
+        };
+        let registers: Vec<_> = tail.slots.iter().map(register).collect();
         let ends = [tail.slots[0].loc, tail.slots[registers.len() - 1].loc];
         draft.merged.add(tail.accesses().map(|(access, _)| access.expr.loc), ends, span);
         for (access, role) in tail.accesses() {
@@ -213,7 +238,7 @@ struct Fetcher<'f, 'a> {
 impl<'a> Fetcher<'_, 'a> {
     fn fetch_in(&mut self, body: &mut Body<'a>) {
         for mut node in std::mem::take(&mut body.nodes) {
-            if is_warp_sync(self.draft, &node) {
+            if only_orders(&node) {
                 body.nodes.extend(self.draft.comments_of(&node));
                 continue;
             }
@@ -232,7 +257,8 @@ impl<'a> Fetcher<'_, 'a> {
                     body.nodes.extend(local.map(|local| local.leading(&mut node)));
                 }
             }
-            body.nodes.push(node);
+            let is_edited = node.any(&mut |inner| self.draft.speller.moves_within(&inner.code()));
+            body.nodes.extend(if is_edited { node.without_macro() } else { vec![node] });
         }
     }
 

@@ -5,13 +5,13 @@ use crate::analysis::Uniformity;
 use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, Type, UnaryOp, VarId};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::effects::{condition_of, operands, variable, variables};
-use crate::rewrite::syntax::{Kind, Lexed, Node, Precedence, TokenKind, text, written};
+use crate::rewrite::syntax::{Kind, Lexed, Node, Precedence, Text, TokenKind, text, written};
 use crate::source::Loc;
 
 /// A statement that the lanes of a tile start together.
 #[derive(Default)]
 pub struct Step<'a> {
-    pub roots: Vec<&'a Expr>,
+    pub code: Text<'a>,
     /// In the order in which lock step makes them.
     pub accesses: Vec<Access<'a>>,
     /// Those of the loops round it.
@@ -21,6 +21,7 @@ pub struct Step<'a> {
     /// The test of a step that is an `if` with no `else`.
     pub guard: Option<&'a Expr>,
     pub sets_variable: bool,
+    /// By a whole number that a lane with another value than before could make 0.
     pub divides: bool,
 }
 
@@ -42,9 +43,10 @@ pub struct Counter {
     pub descends: bool,
 }
 
-pub fn is_warp_sync(draft: &Draft, node: &Node) -> bool {
-    let site = node.expr().and_then(|expr| draft.program.facts.sites.get(&expr.loc));
-    site.is_some_and(|site| &*site.name == "__syncwarp")
+/// A `__syncwarp` or a block's fence, which between two steps in registers has nothing to order.
+pub fn only_orders(node: &Node) -> bool {
+    matches!(node.expr().map(|it| &it.kind), Some(ExprKind::Call(call))
+        if matches!(&call.callee, Callee::Builtin(name) if matches!(&**name, "__syncwarp" | "__threadfence_block")))
 }
 
 /// Whether a statement only holds steps, because a whole tile takes one way through it.
@@ -56,9 +58,9 @@ pub fn holds_steps(node: &Node) -> bool {
     }
 }
 
-/// The steps that a statement consists of, if it is nothing else. A `__syncwarp` is none.
+/// The steps that a statement consists of, if it is nothing else. One that only orders is none.
 pub fn steps_of<'a>(draft: &Draft<'a>, node: &Node<'a>, tile: u8, counters: &[Counter]) -> Option<Vec<Step<'a>>> {
-    if is_warp_sync(draft, node) {
+    if only_orders(node) {
         return Some(Vec::new());
     }
     if !holds_steps(node) {
@@ -92,7 +94,7 @@ impl<'a> Step<'a> {
         let inner = |step: &mut Self, tests| {
             node.bodies().flat_map(|body| &body.nodes).all(|inner| step.add_statement(draft, inner, tests))
         };
-        self.roots.extend(draft.open_roots(node));
+        self.code.push(node.code());
         match &node.kind {
             Kind::Simple { stmt: Some(stmt), .. } => match &stmt.kind {
                 StmtKind::Empty => true,
@@ -122,11 +124,11 @@ impl<'a> Step<'a> {
         let effects = &draft.effects;
         let is_local =
             |var: VarId| !effects.is_reference(var) && effects.variables.get(&var).is_some_and(|it| !it.escapes);
-        self.divides |= matches!(
-            expr.kind,
-            ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..)
-                | ExprKind::Assign { op: Some(BinaryOp::Div | BinaryOp::Rem), .. }
-        );
+        if let ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)
+        | ExprKind::Assign { op: Some(BinaryOp::Div | BinaryOp::Rem), value: divisor, .. } = &expr.kind
+        {
+            self.divides |= constant(divisor).is_none() && !matches!(draft.unit[expr.ty], Type::Float { .. });
+        }
         match &expr.kind {
             ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _) => {
                 self.accesses.push(Access { expr, assignment: None, tests, is_bound: false });
@@ -255,7 +257,11 @@ fn only_computes(draft: &Draft, callee: Loc) -> bool {
                 ir::Node::Stmt(Stmt { kind, .. }) => !matches!(kind, StmtKind::Asm(_) | StmtKind::Lost(_)),
                 ir::Node::Expr(expr) => match &expr.kind {
                     ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _) | ExprKind::Lost { .. } => false,
+                    ExprKind::Var(var) if matches!(unit[unit[*var].ty], Type::Reference(_)) => {
+                        function.params.contains(var)
+                    }
                     ExprKind::Var(var) => !matches!(unit[*var].storage, Storage::Shared | Storage::Global),
+                    ExprKind::Member { base, arrow: true, .. } => matches!(base.kind, ExprKind::This),
                     ExprKind::Call(_) => {
                         draft.program.callees(unit, expr).is_empty()
                             && !draft.program.facts.sites.contains_key(&expr.loc)

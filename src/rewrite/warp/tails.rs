@@ -3,11 +3,12 @@
 use rustc_hash::FxHashSet;
 
 use super::WARP;
-use super::steps::{Access, Step, constant, is_lane, is_thread_index, is_warp_sync, same, steps_of};
-use crate::ir::{BinaryOp, Expr, ExprKind, Type, UnaryOp};
+use super::steps::{Access, Step, constant, is_lane, is_thread_index, same, steps_of};
+use crate::ir::{BinaryOp, Expr, ExprKind, Storage, Type, UnaryOp, VarId};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::effects::{variable, variables};
-use crate::rewrite::syntax::{NameId, Node, Text, written};
+use crate::rewrite::inactive::inactive_in;
+use crate::rewrite::syntax::{NameId, Node, Text, words, written};
 use crate::source::{Loc, Span};
 
 /// No tail has more statements, and the search for one stays linear.
@@ -57,7 +58,7 @@ impl<'a> Tail<'a> {
     /// The longest that starts with the first of `nodes`.
     pub fn at(draft: &Draft<'a>, nodes: &[Node<'a>], tile: u8, racing: &FxHashSet<Loc>) -> Option<Self> {
         let mut statements = nodes.iter().take(MOST_STATEMENTS).map_while(|node| steps_of(draft, node, tile, &[]));
-        let first = statements.next().filter(|first| !is_warp_sync(draft, &nodes[0]) && !first.is_empty())?;
+        let first = statements.next().filter(|first| !first.is_empty())?;
         let mut statements: Vec<_> = std::iter::once(first).chain(statements).collect();
         loop {
             let accesses =
@@ -179,16 +180,27 @@ impl<'a> Tail<'a> {
                 || !partner.varies && !partner.ascends && self.is_before_writes(read, slot) && is_apart();
             let may_stay_in_memory =
                 (tile == WARP || is_alone || is_unwritten()) && (!read.is_bound || read.tests == 0);
-            (stays_inside || !partner.is_shuffled(tile)) && (may_stay_in_memory || !partner.may_leave(tile))
+            stays_inside && (may_stay_in_memory || !partner.may_leave(tile))
         };
         let whole_tiles = draft.shapes().all(|shape| shape.threads() % u32::from(tile) == 0);
         tile >= 4
             && whole_tiles
             && !may_alias
+            && !self.steps.iter().any(|step| step.divides)
+            && !self.is_read_in_another_build(draft)
             && self.partners().all(is_sound)
             && (0..self.slots.len()).all(|slot| self.fits_register(draft, slot))
             && self.steps.iter().zip(&self.roles).all(|(step, roles)| reads_first(step, roles))
             && self.can_be_spelled(draft)
+    }
+
+    fn is_read_in_another_build(&self, draft: &Draft<'a>) -> bool {
+        let bases: Vec<_> = self.slots.iter().filter_map(|slot| variables(slot).first().copied()).collect();
+        let is_slots = |var: &&VarId| bases.contains(var) || draft.unit[**var].storage == Storage::Shared;
+        let names: Vec<_> =
+            draft.effects.variables.keys().filter(is_slots).map(|var| draft.unit[*var].name.as_bytes()).collect();
+        let mut later = inactive_in(draft.unit, draft.function).filter(|region| region.end > self.span.start);
+        later.any(|region| words(draft.speller.sources.bytes(region)).any(|word| names.contains(&word)))
     }
 
     fn fits_register(&self, draft: &Draft<'a>, slot: usize) -> bool {
@@ -219,10 +231,10 @@ impl<'a> Tail<'a> {
         let name = NameId(trial.names.len());
         trial.names.push("register".into());
         self.accesses().for_each(|(access, _)| trial.move_to(access.expr, name));
-        let roots = self.steps.iter().flat_map(|step| &step.roots).copied();
+        let code = self.steps.iter().map(|step| step.code.clone());
         let distances = self.partners().filter_map(|(_, _, partner)| partner.distance);
         let elements = self.accesses().map(|(access, _)| Text::definition(access.expr));
-        roots.chain(distances).map(Text::from).chain(elements).all(|text| trial.spell(&text).is_ok())
+        distances.map(Text::from).chain(code).chain(elements).all(|text| trial.spell(&text).is_ok())
     }
 }
 
