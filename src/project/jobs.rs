@@ -126,6 +126,12 @@ impl Project {
         known.or_else(source).or_else(|| tops().next()).copied().unwrap_or(header)
     }
 
+    /// Whether a file with no CUDA of its own defines a macro that a header's device code uses, and so makes a variant.
+    fn configures(&self, file: FileId, header: FileId) -> bool {
+        let items = || self.scan(header).items.iter().filter(|item| item.signs.any(Signs::DEVICE_CODE));
+        !self.holds_cuda(file) && self.scan(file).defines.iter().any(|it| items().any(|item| item.mentions(it.name)))
+    }
+
     pub(super) fn plan(&mut self, request: &Request) {
         let mut focus: BTreeMap<FileId, FxHashSet<_>> = BTreeMap::new();
         for id in self.context() {
@@ -143,7 +149,11 @@ impl Project {
         let (sources, headers): (Vec<FileId>, Vec<FileId>) = self.wanted().into_iter().partition(is_main);
         let mut mains: BTreeMap<FileId, Vec<FileId>> = sources.into_iter().map(|file| (file, vec![file])).collect();
         for header in headers {
-            mains.entry(self.main_for(header, &mains)).or_default().push(header);
+            let variants =
+                self.direct_includers(header).iter().filter(|file| is_main(file) && self.configures(**file, header));
+            for main in variants.copied().chain([self.main_for(header, &mains)]).collect::<BTreeSet<_>>() {
+                mains.entry(main).or_default().push(header);
+            }
         }
         let mut jobs = Vec::new();
         for (file, owned) in mains {

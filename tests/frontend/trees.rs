@@ -119,6 +119,14 @@ fn every_collective_in_inline_ptx_is_counted() {
 }
 
 #[test]
+fn a_header_is_checked_in_each_variant_that_a_file_makes_of_it() {
+    let kernel = "__global__ void k() { if (threadIdx.x < LIMIT) __syncthreads(); }\nvoid go() { k<<<1, 64>>>(); }\n";
+    let variant = |limit: u32| format!("#define LIMIT {limit}\n#include \"k.cuh\"\n");
+    let project = Project::of(&[("k.cuh", kernel.to_owned()), ("all.cu", variant(64)), ("half.cu", variant(32))]);
+    assert_eq!(places(&project.report(&[]), "findings"), ["k.cuh:1 divergent-barrier"]);
+}
+
+#[test]
 fn a_header_whose_include_is_switched_off_is_a_unit_of_its_own() {
     let project = Project::of(&[("a.cu", "#if 0\n#include \"spare.cuh\"\n#endif\n"), ("spare.cuh", DIVERGENT)]);
     assert_eq!(places(&project.report(&[]), "findings"), ["spare.cuh:2 divergent-barrier"]);
