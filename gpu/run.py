@@ -60,7 +60,7 @@ def migrate(folder: Path) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         shutil.copytree(HERE / "benchmarks", scratch, dirs_exist_ok=True)
         shutil.copy(ROOT / "testdata/harness.h", scratch)
-        apply = ["cargo", "run", "--manifest-path", str(ROOT / "Cargo.toml"), "--", "apply"]
+        apply = ["cargo", "run", "--manifest-path", str(ROOT / "Cargo.toml"), "--", "apply", "--accept-assumptions"]
         benchmarks = subprocess.run(apply, cwd=scratch).returncode == 0
         shutil.copytree(scratch, folder / "benchmarks", ignore=shutil.ignore_patterns(".*"))
     return cases and generated and benchmarks
