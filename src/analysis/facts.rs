@@ -123,6 +123,8 @@ pub struct Guard {
     pub cond: Loc,
     /// Which way the condition goes for the threads that go on to the site.
     pub taken: bool,
+    /// The same for the further branches that part a warp on the way to the site, outermost first.
+    pub nested: Vec<(Loc, bool)>,
     /// The jump under that condition, for `Jump` and `Exit`.
     pub jump: Option<Loc>,
     /// How many of the defect's `calls` lead to the function that holds it.

@@ -8,6 +8,7 @@ mod hazards;
 mod interpret;
 mod liveness;
 mod merge;
+mod pairing;
 mod roots;
 mod runs;
 mod shapes;

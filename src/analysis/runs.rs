@@ -11,7 +11,7 @@ use super::interpret::{self, Run};
 use super::roots::Root;
 use super::shapes::{self, Attempt, Shapes};
 use super::survey::{Site, Survey};
-use super::{Defect, Facts, Fault, FunctionFacts, Options, Parting, Shape, SiteFacts, borrows, guesses, liveness};
+use super::{Defect, Facts, Fault, FunctionFacts, Options, Shape, SiteFacts, borrows, guesses, liveness, pairing};
 use crate::ir::{Expr, ExprKind, Function, FunctionId, Launch, Special, Unit, VarId};
 use crate::source::Loc;
 
@@ -169,13 +169,14 @@ impl<'u> Runner<'u> {
     fn run(&mut self, root: &Root, attempt: Attempt) -> (Facts, bool) {
         let threads = attempt.shape.threads();
         let tables = self.tables.remove(&threads).unwrap_or_else(|| Tables::new(threads as usize));
-        let Run { mut facts, trace, algebra, exhausted, work, met_flags, overflowed, doubtful } =
+        let Run { mut facts, mut trace, algebra, exhausted, work, met_flags, overflowed, doubtful } =
             interpret::run(self.unit, self.survey, root, attempt.shape, tables);
         let (spent, shapes) = self.spent.entry(self.unit[root.function].key).or_default();
         *spent += work;
         self.met_flags |= met_flags;
         shapes.insert(root.block);
         let is_library = root.is_library(self.unit);
+        pairing::settle(&mut facts, &mut trace);
         let live_readers = OnceCell::new();
         Finder {
             trace: &trace,
@@ -183,6 +184,7 @@ impl<'u> Runner<'u> {
             attempt,
             launch: root.launch,
             is_library,
+            has_pairs: trace.waits.iter().any(|wait| wait.paired),
             overlaps: Default::default(),
             users: Default::default(),
             live_readers: Some(&live_readers).filter(|_| !exhausted),
@@ -193,7 +195,6 @@ impl<'u> Runner<'u> {
         let is_wanted = !facts.hazards.is_empty() && !exhausted;
         let readers = is_wanted.then(|| live_readers.get_or_init(|| liveness::live_readers(&trace, &algebra)));
         borrows::note(&trace, &algebra, &mut facts, readers.map_or(&[], Vec::as_slice));
-        drop_paired_calls(&mut facts);
         if exhausted {
             let reason =
                 format!("the analysis of `{}` ran past its budget of statements", self.unit[root.function].name);
@@ -218,22 +219,6 @@ fn keep_wrong_masks(mut probe: Facts, facts: &mut Facts) {
     if !probe.defects.is_empty() {
         facts.absorb(&probe);
     }
-}
-
-/// From sm_70, calls with one mask meet across the arms of a branch.
-fn drop_paired_calls(facts: &mut Facts) {
-    let arm = |defect: &Defect| {
-        let guard = defect
-            .guard
-            .as_ref()
-            .filter(|guard| defect.fault == Fault::AbsentLanes && guard.parting == Parting::Branch)?;
-        let site = facts.sites.get(&defect.site)?;
-        Some(((guard.cond, site.intrinsic.operation, site.mask), guard.taken))
-    };
-    let arms: Vec<_> = facts.defects.iter().map(arm).collect();
-    let count = |key, taken| arms.iter().filter(|arm| **arm == Some((key, taken))).count();
-    let mut paired = arms.iter().map(|arm| arm.is_some_and(|(key, _)| count(key, true) == count(key, false)));
-    facts.defects.retain(|_| paired.next() != Some(true));
 }
 
 impl FunctionFacts {

@@ -82,6 +82,8 @@ pub struct Wait<'u> {
     pub position: Position,
     /// How many accesses came before it.
     pub time: usize,
+    /// The rest of its group waits at the same time in another arm of a branch.
+    pub paired: bool,
 }
 
 /// One run of a statement, a trip or a call. They form a tree.

@@ -125,3 +125,39 @@ __global__ void guard_on_a_prefix_sum(int* a) {
   v += __shfl_up_sync(~0u, v, 1);
   if (v > 9) __syncwarp();  //~ mask-mismatch
 }
+
+__global__ void sync_in_both_arms(int* a) {
+  __shared__ int s[32];
+  int t = threadIdx.x;
+  if (t & 1) { s[t] = a[t]; __syncwarp(); a[t] = s[t - 1]; }
+  else { s[t] = -a[t]; __syncwarp(); a[t] = s[t + 1]; }
+}
+
+__global__ void sync_in_each_arm_of_a_chain(int* a) {
+  __shared__ int s[32];
+  int t = threadIdx.x, v = a[t];
+  s[t] = v;
+  if (v > 9) { __syncwarp(); v = s[t ^ 1]; }
+  else if (v > 3) { __syncwarp(); v = s[t ^ 2]; }
+  else { __syncwarp(); v = s[t ^ 4]; }
+  a[t] = v;
+}
+
+__global__ void chain_with_no_last_arm(int* a) {
+  int t = threadIdx.x, v = a[t];
+  if (v > 9) __syncwarp(); //~ mask-mismatch
+  else if (v > 3) __syncwarp();
+}
+
+__global__ void both_arms_sync_too_early(int* a) {
+  __shared__ int s[32];
+  int t = threadIdx.x;
+  if (t & 1) { __syncwarp(); s[t] = a[t]; }
+  else { __syncwarp(); a[t] = s[t + 1]; } //~ implicit-warp-sync
+}
+
+void launch_arms(int* a) {
+  sync_in_both_arms<<<1, 32>>>(a);
+  sync_in_each_arm_of_a_chain<<<1, 32>>>(a);
+  both_arms_sync_too_early<<<1, 32>>>(a);
+}

@@ -35,6 +35,8 @@ pub struct Finder<'r, 'u> {
     pub attempt: Attempt,
     pub launch: Option<Span>,
     pub is_library: bool,
+    /// Some wait is paired.
+    pub has_pairs: bool,
     pub overlaps: Overlaps,
     pub users: OnceCell<FxHashMap<Sym, Threads>>,
     pub noted: HazardIndex,
@@ -157,22 +159,30 @@ impl Finder<'_, '_> {
 
     fn waits_between(&self, first: usize, second: usize, surely: bool) -> Vec<&Wait<'_>> {
         let Trace { accesses, waits, .. } = self.trace;
-        let between =
-            &waits[waits.partition_point(|wait| wait.time <= first)..waits.partition_point(|wait| wait.time <= second)];
-        between
-            .iter()
-            .filter(|wait| {
-                self.counts(wait, &accesses[first], &accesses[second], surely)
-                    && !(surely && wait.cover == Cover::Perhaps)
-            })
-            .collect()
+        let (a, b) = (&accesses[first], &accesses[second]);
+        let before = |time: usize| waits.partition_point(|wait| wait.time <= time);
+        let between = &waits[before(first)..before(second)];
+        let mut ordering = Vec::from_iter(
+            between.iter().filter(|wait| self.counts(wait, a, b, surely) && !(surely && wait.cover == Cover::Perhaps)),
+        );
+        if self.has_pairs && self.algebra.disjoint(a.active, b.active) {
+            // The arms run side by side, so what orders two accesses is that one has passed more of the paired syncs.
+            let is_passed =
+                |access: &Access, wait: &Wait| wait.paired && self.algebra.implies(access.active, wait.active);
+            let [ours, theirs] = [(a, first), (b, second)].map(|(access, time)| {
+                Vec::from_iter(waits[..before(time)].iter().filter(|wait| is_passed(access, wait)))
+            });
+            ordering.retain(|wait| ours.is_empty() || !is_passed(b, wait));
+            ordering.extend(ours.iter().skip(theirs.len()).chain(theirs.iter().skip(ours.len())));
+        }
+        ordering
     }
 
     fn covers(&self, wait: &Wait, (a, b): Pair) -> bool {
         let waiters = self.algebra.threads(wait.active);
         match wait.cover {
             Cover::Grid | Cover::Block | Cover::Perhaps => true,
-            _ if !waiters.contains(a) || !waiters.contains(b) => false,
+            _ if !wait.paired && (!waiters.contains(a) || !waiters.contains(b)) => false,
             Cover::Tile(size) => a / size == b / size,
             Cover::Mask(mask) => {
                 a / 32 == b / 32 && (!mask.is_known() || self.algebra.at(mask, a) >> (b % 32) & 1 == 1)

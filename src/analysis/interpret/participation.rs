@@ -385,12 +385,19 @@ impl<'u> Interpreter<'u> {
     }
 
     fn guard(&self, step: usize) -> Guard {
+        let inner = self.steps_to(self.flow).take_while(|&inner| inner != step).map(|inner| &self.steps[inner]);
+        let mut nested: Vec<_> = inner
+            .filter(|inner| inner.cut < Uniformity::WARP && inner.cause.parting == Parting::Branch)
+            .filter_map(|inner| Some((inner.cause.cond?.loc, inner.cause.taken)))
+            .collect();
+        nested.reverse();
         let step = &self.steps[step];
         let fallback = step.cause.jump.copied().unwrap_or(self.frames[step.depth - 1].function.key);
         Guard {
             parting: step.cause.parting,
             cond: step.cause.cond.map_or(fallback, |cond| cond.loc),
             taken: step.cause.taken,
+            nested,
             jump: step.cause.jump.copied(),
             depth: step.depth - 1,
             through: step.cause.cond.map_or(Vec::new(), |cond| self.reasons(cond)),

@@ -447,7 +447,14 @@ impl<'u> Interpreter<'u> {
 
     pub(super) fn wait(&mut self, cover: Cover, loc: &'u Loc) {
         let time = self.trace.accesses.len();
-        self.trace.waits.push(Wait { cover, active: self.flow.active, loc, position: self.position, time });
+        self.trace.waits.push(Wait {
+            cover,
+            active: self.flow.active,
+            loc,
+            position: self.position,
+            time,
+            paired: false,
+        });
     }
 
     /// Notes a store that is read back and compared: the code expects other lanes to hit the same address.
