@@ -1,8 +1,10 @@
 //! What a function holds and calls, read off its text before any run.
 
+use std::cell::OnceCell;
+
 use crate::ir::{
-    Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Operation, Special, StmtKind,
-    Storage, Type, UnaryOp, Unit, VarId, ptx,
+    Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Operation, Role, Space, Special,
+    StmtKind, Storage, Type, UnaryOp, Unit, VarId, ptx,
 };
 use crate::source::Loc;
 
@@ -55,13 +57,17 @@ pub struct Outline {
     pub nodes: usize,
 }
 
-pub struct Survey(Vec<Outline>);
+pub struct Survey {
+    outlines: Vec<Outline>,
+    pub virtuals: Vec<FunctionId>,
+    pointed_to: OnceCell<Vec<FunctionId>>,
+}
 
 impl std::ops::Index<FunctionId> for Survey {
     type Output = Outline;
 
     fn index(&self, function: FunctionId) -> &Outline {
-        &self.0[function.0 as usize]
+        &self.outlines[function.0 as usize]
     }
 }
 
@@ -82,7 +88,28 @@ impl Survey {
                 }
             }
         }
-        Survey(outlines)
+        let virtuals = (0..outlines.len() as u32).map(FunctionId).filter(|&id| unit[id].is_virtual).collect();
+        Survey { outlines, virtuals, pointed_to: OnceCell::new() }
+    }
+
+    /// The functions with sites whose address is taken, or that no call names, as those in a table of pointers.
+    pub fn pointed_to(&self, unit: &Unit) -> &[FunctionId] {
+        self.pointed_to.get_or_init(|| {
+            let (mut called, mut taken) = (Vec::new(), Vec::new());
+            for function in &unit.functions {
+                Node::Stmt(&function.body).walk_exprs(&mut |expr| {
+                    let list = if matches!(expr.kind, ExprKind::Function(_)) { &mut taken } else { &mut called };
+                    list.extend(expr.referenced().iter().copied().filter(|&id| self[id].uses.site));
+                });
+            }
+            let is_target = |id: &FunctionId| {
+                self[*id].uses.site
+                    && unit[*id].space != Space::Kernel
+                    && matches!(unit[*id].role, Role::Free | Role::StaticMethod)
+                    && (taken.contains(id) || !called.contains(id))
+            };
+            (0..unit.functions.len() as u32).map(FunctionId).filter(is_target).collect()
+        })
     }
 
     /// The function and all that it may call.
@@ -204,6 +231,7 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
     uses.site |= !sites.is_empty();
     uses.barrier = sites.iter().any(|site| site.intrinsic.members == Members::Block);
     Node::Stmt(&function.body).walk_exprs(&mut |expr| callees.extend(expr.referenced()));
+    callees.extend(unit.unnamed_callees(&function.body));
     callees.sort();
     callees.dedup();
     outline

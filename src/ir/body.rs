@@ -79,6 +79,20 @@ pub struct Loop {
     pub cond: Option<Expr>,
     pub step: Option<Expr>,
     pub body: Stmt,
+    /// For a range of a class whose `begin` and `end` are in sight.
+    pub iteration: Option<Box<Iteration>>,
+}
+
+/// The calls that a range `for` makes unwritten. Each has the `loc` of the range.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Iteration {
+    /// Refers to the range.
+    pub range: VarId,
+    /// Declares the two iterators.
+    pub start: Stmt,
+    pub more: Expr,
+    pub element: Expr,
+    pub advance: Expr,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Traversal that may change the expressions, parents first.
 
-use super::{Expr, ExprKind, Stmt, StmtKind};
+use super::{Expr, ExprKind, Iteration, Stmt, StmtKind};
 
 impl Stmt {
     pub fn visit_exprs_mut(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
@@ -13,10 +13,15 @@ impl Stmt {
             StmtKind::If { init, cond, then, otherwise, .. } => {
                 (vec![cond], init.iter_mut().chain([then]).chain(otherwise).map(Box::as_mut).collect())
             }
-            StmtKind::Loop(looped) => (
-                looped.cond.iter_mut().chain(&mut looped.step).collect(),
-                looped.init.iter_mut().chain([&mut looped.body]).collect(),
-            ),
+            StmtKind::Loop(looped) => {
+                let mut exprs = Vec::from_iter(looped.cond.iter_mut().chain(&mut looped.step));
+                let mut stmts = Vec::from_iter(looped.init.iter_mut().chain([&mut looped.body]));
+                if let Some(Iteration { start, more, element, advance, .. }) = looped.iteration.as_deref_mut() {
+                    exprs.extend([more, element, advance]);
+                    stmts.push(start);
+                }
+                (exprs, stmts)
+            }
             StmtKind::Switch { init, value, body } => {
                 (vec![value], init.iter_mut().chain([body]).map(Box::as_mut).collect())
             }

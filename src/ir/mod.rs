@@ -4,6 +4,7 @@
 
 mod body;
 mod edit;
+mod objects;
 mod print;
 pub mod ptx;
 mod site;

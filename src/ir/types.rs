@@ -57,7 +57,8 @@ pub struct Record {
     pub is_union: bool,
     /// Inherited fields and those of anonymous members too, in the order of declaration.
     pub fields: Vec<Field>,
-    /// The member functions that were lowered, inherited ones too. A pattern lists all of its device members.
+    /// The member functions that were lowered, inherited ones last. A pattern lists all of its device members, and
+    /// those stand in for any that an instance lacks.
     pub methods: Vec<FunctionId>,
     /// Making or destroying one runs no user code.
     pub trivial: bool,

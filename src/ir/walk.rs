@@ -48,6 +48,13 @@ fn stmt_children<'a>(stmt: &'a Stmt, visit: &mut dyn FnMut(Node<'a>)) {
         StmtKind::Loop(looped) => {
             looped.init.iter().for_each(|init| visit(Node::Stmt(init)));
             looped.cond.iter().chain(&looped.step).for_each(|expr| visit(Node::Expr(expr)));
+            if let Some(iteration) = &looped.iteration {
+                visit(Node::Stmt(&iteration.start));
+                [&iteration.more, &iteration.element, &iteration.advance]
+                    .into_iter()
+                    .map(Node::Expr)
+                    .for_each(&mut *visit);
+            }
             visit(Node::Stmt(&looped.body));
         }
         StmtKind::Switch { init, value, body } => {

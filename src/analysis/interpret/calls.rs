@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::flow::Exit;
 use super::places::is_lvalue;
-use super::value::{Key, Place, Target, Value};
+use super::value::{Place, Target, Value};
 use super::{Frame, Interpreter};
 use crate::analysis::domain::{Freedom, Int, Taint};
 use crate::analysis::survey::Uses;
@@ -28,8 +28,21 @@ impl<'u> Interpreter<'u> {
             return Value::UNSET;
         }
         self.note_control(&expr.loc);
-        let object = call.object.as_ref().map(|object| self.place(object));
-        let held = object.as_ref().map(|object| self.peek(object));
+        match call.object.as_ref().map(|object| self.place(object)) {
+            Some(object) => self.dispatch(expr, call, object, discarded),
+            None => self.call_as_named(expr, call, None, None, discarded),
+        }
+    }
+
+    /// `held` is the value of a local object.
+    pub(super) fn call_as_named(
+        &mut self,
+        expr: &'u Expr,
+        call: &'u Call,
+        object: Option<Place>,
+        held: Option<Value>,
+        discarded: bool,
+    ) -> Value {
         if let (Callee::Unresolved { .. }, Some(object), []) = (&call.callee, &object, &call.args[..])
             && let Some(pointer) = self.dynamic_shared_pointer(object)
         {
@@ -53,6 +66,16 @@ impl<'u> Interpreter<'u> {
                 None => return self.unknown_call(expr, call, name, object, discarded),
             },
         };
+        self.follow(expr, call, function, this)
+    }
+
+    pub(super) fn follow(
+        &mut self,
+        expr: &'u Expr,
+        call: &'u Call,
+        function: FunctionId,
+        this: Option<Place>,
+    ) -> Value {
         let this = this.or_else(|| {
             self.frame().this.clone().filter(|_| matches!(self.unit[function].role, Role::Method | Role::Lambda))
         });
@@ -61,7 +84,7 @@ impl<'u> Interpreter<'u> {
         self.invoke(function, this, args, template_args, Some(&expr.loc))
     }
 
-    fn arguments(&mut self, function: FunctionId, written: &'u [Expr]) -> Arguments<'u> {
+    pub(super) fn arguments(&mut self, function: FunctionId, written: &'u [Expr]) -> Arguments<'u> {
         let params = &self.unit[function].params;
         let ty = |at: usize| params.get(at).map_or(TypeId::UNKNOWN, |&param| self.unit[param].ty);
         let defaults = params.iter().skip(written.len()).map_while(|&param| self.unit[param].default.as_deref());
@@ -151,7 +174,7 @@ impl<'u> Interpreter<'u> {
         Value::Int(self.blend(&operands))
     }
 
-    fn accepts(&self, function: FunctionId, args: &[Expr]) -> bool {
+    pub(super) fn accepts(&self, function: FunctionId, args: &[Expr]) -> bool {
         let params = &self.unit[function].params;
         let class = |ty: TypeId| match self.unit[ty] {
             Type::Reference(ty) => &self.unit[ty],
@@ -223,13 +246,17 @@ impl<'u> Interpreter<'u> {
         }
         let result = self.store.allocate(entry.active, Value::UNSET);
         self.frames.push(Frame { id, function, this, result, labels: Vec::new() });
+        let scope = self.lifetimes.scope();
+        function.params.iter().filter(|_| call.is_some()).for_each(|&param| self.start_lifetime(param));
         self.execute(&function.body);
         if self.jumps[first_jump..].iter().any(|jump| matches!(jump.exit, Exit::Goto(_))) {
             self.mark_incomplete();
         }
-        self.frames.pop();
         self.jumps.truncate(first_jump);
-        (self.flow, self.position, self.polling) = (entry, outer, polling);
+        self.flow = entry;
+        self.end_scope(scope);
+        self.frames.pop();
+        (self.position, self.polling) = (outer, polling);
         if let Some(bindings) = outer_bindings {
             self.store.bindings = bindings;
         }
@@ -317,65 +344,5 @@ impl<'u> Interpreter<'u> {
         }
         let unknown = Value::Int(self.algebra.unknown());
         self.typed(unknown, expr.ty)
-    }
-
-    pub(super) fn construct(&mut self, expr: &'u Expr, constructor: Option<FunctionId>, args: &'u [Expr]) -> Value {
-        let unit = self.unit;
-        let record = match unit[expr.ty] {
-            Type::Record(record) => Some(&unit[record]),
-            Type::Collective(group) => {
-                for arg in args {
-                    let storage = self.place(arg);
-                    self.forget(&storage);
-                }
-                return Value::Collective(self.party_of(group));
-            }
-            _ => None,
-        };
-        let mut declared = record
-            .iter()
-            .flat_map(|record| &record.methods)
-            .copied()
-            .filter(|&method| unit[method].role == Role::Constructor);
-        if let Some(constructor) = constructor.or_else(|| {
-            declared.find(|&method| unit[method].templating == Templating::Pattern && self.accepts(method, args))
-        }) {
-            let object = self.empty_object(expr.ty, Int::UNSET);
-            let this = self.place_of(object, expr.ty);
-            self.run_constructor(constructor, this.clone(), args, &expr.loc);
-            return self.peek(&this);
-        }
-        let mut object = self.empty_object(expr.ty, Int::ZERO);
-        for (at, arg) in args.iter().enumerate() {
-            let (key, ty) = match (record.and_then(|record| record.fields.get(at)), &unit[expr.ty]) {
-                (Some(field), _) => (Key::Field(field.name.clone()), field.ty),
-                (None, &Type::Array { element, .. }) => (Key::Index(Int::of(at as i64)), element),
-                _ if args.len() == 1 => return self.initial_value(arg, expr.ty),
-                _ => (Key::Index(Int::of(at as i64)), TypeId::UNKNOWN),
-            };
-            let part = self.initial_value(arg, ty);
-            object = self.with_part(object, &[key], part);
-        }
-        self.typed(object, expr.ty)
-    }
-
-    fn run_constructor(&mut self, constructor: FunctionId, this: Place, args: &'u [Expr], loc: &'u Loc) {
-        self.note_control(loc);
-        let args = self.arguments(constructor, args);
-        self.invoke(constructor, Some(this), args, Vec::new(), Some(loc));
-    }
-
-    pub(super) fn initialise_member(&mut self, field: Option<&'u Name>, value: &'u Expr) {
-        match (self.frame().this.clone(), field, &value.kind) {
-            (Some(this), Some(field), _) => {
-                let place = self.field_storage(this, field);
-                let initial = self.initial_value(value, place.ty);
-                self.assign(&place, initial, &value.loc);
-            }
-            (Some(this), None, ExprKind::Construct { constructor: Some(base), args }) => {
-                self.run_constructor(*base, this, args, &value.loc)
-            }
-            _ => drop(self.evaluate(value)),
-        }
     }
 }

@@ -63,8 +63,14 @@ impl<'u> Interpreter<'u> {
                 }
             }
             ExprKind::Cast { value, to_reference: false, volatile, .. } => self.cast(value, expr.ty, *volatile),
-            ExprKind::Call(call) => self.call(expr, call, false),
-            ExprKind::Construct { constructor, args } => self.construct(expr, *constructor, args),
+            ExprKind::Call(call) => {
+                let result = self.call(expr, call, false);
+                self.temporary(expr, result)
+            }
+            ExprKind::Construct { constructor, args } => {
+                let object = self.construct(expr.ty, *constructor, args, &expr.loc);
+                self.temporary(expr, object)
+            }
             &ExprKind::Lambda(function) => Value::Closure(function, self.frame().this.clone()),
             &ExprKind::Function(Callee::Function(function)) => Value::Closure(function, None),
             ExprKind::Function(_) => Value::Int(self.algebra.uniform(Freedom::Fixed)),
@@ -114,8 +120,16 @@ impl<'u> Interpreter<'u> {
                 let place = self.pointee(expr);
                 Value::Pointer(Place { ty: if self.is_known_type(pointee) { pointee } else { place.ty }, ..place })
             }
+            // In a template, braces have no type of their own.
+            Type::Record(_)
+                if let ExprKind::Construct { constructor: None, args } = &expr.kind
+                    && !self.is_known_type(expr.ty) =>
+            {
+                self.construct(ty, None, args, &expr.loc)
+            }
             _ => {
                 let value = self.evaluate(expr);
+                self.lifetimes.elide(expr);
                 self.convert(value, expr.ty, ty)
             }
         }
@@ -204,6 +218,7 @@ impl<'u> Interpreter<'u> {
 
     fn unary(&mut self, expr: &'u Expr, op: UnaryOp, operand: &'u Expr) -> Value {
         let (change, yields_old) = match op {
+            UnaryOp::AddressOf if matches!(operand.kind, ExprKind::Function(_)) => return self.evaluate(operand),
             UnaryOp::AddressOf => return Value::Pointer(self.place(operand)),
             UnaryOp::Plus | UnaryOp::Deref => return self.evaluate(operand),
             UnaryOp::Not => {

@@ -114,7 +114,9 @@ impl<'u> Interpreter<'u> {
 
     /// Evaluates a condition to a truth value, which the caller notes as used if it is.
     pub(super) fn test(&mut self, cond: &'u Expr) -> Int {
+        let temporaries = self.lifetimes.full_expression();
         let value = self.evaluate(cond);
+        self.end_full_expression(temporaries);
         let truth = self.truth_of(&value);
         self.note_condition(cond, truth);
         self.check_membership_test(truth, &cond.loc);

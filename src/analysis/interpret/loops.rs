@@ -11,7 +11,7 @@ use super::value::{Place, Target, Value};
 use crate::analysis::domain::{ANY, Freedom, Int, Op, Sym, Taint, Traits};
 use crate::analysis::trace::Scope;
 use crate::analysis::{Parting, Uniformity};
-use crate::ir::{BinaryOp, Expr, ExprKind, Loop, LoopForm, StmtKind, Type, VarId};
+use crate::ir::{BinaryOp, ExprKind, Loop, LoopForm, StmtKind, VarId};
 
 /// Statements that the exact trips may take, in a loop with sites or shared memory and in any other.
 const UNROLLED_STEPS: usize = 1000;
@@ -30,7 +30,7 @@ struct Guess {
 
 impl<'u> Interpreter<'u> {
     pub(super) fn execute_loop(&mut self, looped: &'u Loop) {
-        looped.init.iter().for_each(|init| self.perform(init));
+        self.start_loop(looped);
         let (entry, first_jump, watched) = (self.flow, self.jumps.len(), self.store.watched_below);
         let (started, interest) = (self.work(), self.interest);
         let mut uncertain_trips = 0;
@@ -42,7 +42,8 @@ impl<'u> Interpreter<'u> {
                 break;
             }
             uncertain_trips += usize::from(
-                looped.form == LoopForm::Range || !self.algebra.literals_beyond(self.flow.active, before).is_empty(),
+                looped.form == LoopForm::Range && looped.iteration.is_none()
+                    || !self.algebra.literals_beyond(self.flow.active, before).is_empty(),
             );
             // Two exact trips show a hazard between one trip and the next.
             let (least_trips, budget) = match self.interest != interest {
@@ -84,9 +85,12 @@ impl<'u> Interpreter<'u> {
         if self.jumps[first_jump..].iter().any(|jump| jump.exit == Exit::Continue) {
             self.rejoin(entered, first_jump, |exit| exit == Exit::Continue);
         }
-        if let Some(step) = looped.step.as_ref().filter(|_| !self.flow.is_dead()) {
+        let step = looped.step.as_ref().or(looped.iteration.as_ref().map(|iteration| &iteration.advance));
+        if let Some(step) = step.filter(|_| !self.flow.is_dead()) {
             self.note_control(&step.loc);
+            let temporaries = self.lifetimes.full_expression();
             self.evaluate(step);
+            self.end_full_expression(temporaries);
         }
         if looped.form == LoopForm::DoWhile {
             self.test_loop(looped);
@@ -97,7 +101,9 @@ impl<'u> Interpreter<'u> {
     fn test_loop(&mut self, looped: &'u Loop) {
         let Some(cond) = looped.cond.as_ref().filter(|_| !self.flow.is_dead()) else { return };
         self.note_control(&cond.loc);
-        let holds = if looped.form == LoopForm::Range {
+        let holds = if let Some(iteration) = &looped.iteration {
+            self.test(&iteration.more)
+        } else if looped.form == LoopForm::Range {
             self.next_element(looped, cond)
         } else {
             let outer = std::mem::replace(&mut self.polling, true);
@@ -107,30 +113,7 @@ impl<'u> Interpreter<'u> {
         };
         self.note_use(holds);
         self.flow = self.narrowed(self.flow, holds, Cause { parting: Parting::LoopEnd, ..Cause::branch(cond, true) });
-    }
-
-    /// Binds the element of a range `for`, and gives whether there is one.
-    fn next_element(&mut self, looped: &'u Loop, range: &'u Expr) -> Int {
-        let index = self.algebra.uniform(Freedom::Fixed);
-        let (element, more) = if matches!(self.unit[range.ty], Type::Array { .. }) {
-            let first = self.pointee(range);
-            (Value::Reference(self.advance(first, index)), index)
-        } else {
-            let whole = self.number(range);
-            (Value::Int(self.blend(&[whole, index])), self.blend(&[index, whole]))
-        };
-        if let Some(StmtKind::Decl(declarators)) = looped.init.as_ref().map(|init| &init.kind) {
-            for declarator in declarators {
-                let value = match (&element, &self.unit[self.unit[declarator.var].ty]) {
-                    (Value::Reference(_), Type::Reference(_)) => element.clone(),
-                    _ => self.dereferenced(element.clone(), &range.loc),
-                };
-                self.bind(declarator.var, value, Some(range));
-            }
-        }
-        let holds = self.algebra.truth(more);
-        self.note_condition(range, holds);
-        holds
+        self.take_element(looped);
     }
 
     /// Gives the threads that start the general trip.

@@ -3,16 +3,21 @@
 //! Both arms of a branch run, each for its own set of threads. A write holds for the set that made it, so no state is
 //! ever forked or joined. The run checks each site as it passes, and leaves a trace of its accesses.
 
+mod aliases;
 mod assembly;
 mod builtins;
 mod calls;
 mod collectives;
+mod construction;
+mod dispatch;
 mod entry;
 mod expressions;
 mod flow;
+mod lifetimes;
 mod loops;
 mod participation;
 mod places;
+mod ranges;
 mod statements;
 mod store;
 mod value;
@@ -70,6 +75,8 @@ struct Interpreter<'u> {
     steps: Vec<Step<'u>>,
     jumps: Vec<Jump<'u>>,
     frames: Vec<Frame<'u>>,
+    aliases: FxHashMap<Slot, aliases::Alias>,
+    lifetimes: lifetimes::Lifetimes<'u>,
     position: Position,
     /// `threadIdx`, `blockIdx`, `blockDim` and `gridDim`, by axis.
     coordinates: [[Int; 3]; 4],
@@ -116,6 +123,8 @@ pub fn run<'u>(unit: &'u Unit, survey: &'u Survey, root: &'u Root, shape: Shape,
         steps: Vec::new(),
         jumps: Vec::new(),
         frames: Vec::new(),
+        aliases: FxHashMap::default(),
+        lifetimes: Default::default(),
         position,
         coordinates: Default::default(),
         rank: Int::ZERO,

@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault};
 use std::rc::Rc;
 
 use super::Interpreter;
+use super::aliases::is_lvalue_choice;
 use super::value::{Key, Place, Target, Value};
 use crate::analysis::domain::{Freedom, Int, Op, Partition, Sym, Taint, Traits};
 use crate::analysis::trace::{Access, Action, Cover, Memory, Region, Wait};
@@ -26,6 +27,9 @@ impl<'u> Interpreter<'u> {
             ExprKind::Cast { value, to_reference: true, volatile, .. } => {
                 let place = self.place(value);
                 Place { volatile: place.volatile || *volatile, ..place }
+            }
+            ExprKind::Conditional { cond, then, otherwise } if is_lvalue_choice(expr) => {
+                self.chosen_place(expr, cond, then, otherwise)
             }
             _ => {
                 let value = self.evaluate_lazily(expr);
@@ -177,6 +181,7 @@ impl<'u> Interpreter<'u> {
         };
         match value {
             Value::Pointer(place) => place,
+            Value::Closure(..) => self.place_of(value, TypeId::UNKNOWN),
             _ => {
                 let address = self.scalar(&value);
                 self.place_at(address, TypeId::UNKNOWN)
@@ -315,7 +320,7 @@ impl<'u> Interpreter<'u> {
     /// The value of a local, as it is held.
     pub(super) fn peek(&mut self, place: &Place) -> Value {
         let Target::Local { slot, path } = &place.target else { return Value::UNSET };
-        let whole = self.read_slot(*slot);
+        let whole = self.read_through(*slot);
         path.iter().fold(whole, |value, key| self.part(&value, key))
     }
 
@@ -354,6 +359,7 @@ impl<'u> Interpreter<'u> {
     }
 
     pub(super) fn assign(&mut self, place: &Place, value: Value, loc: &'u Loc) {
+        self.write_to_arms(place, &value, loc);
         match &place.target {
             Target::Local { slot, path } if path.is_empty() => self.write_slot(*slot, value),
             Target::Local { slot, path } => {
@@ -475,7 +481,7 @@ impl<'u> Interpreter<'u> {
     }
 }
 
-fn first_element(array: &Place, element: TypeId) -> Place {
+pub(super) fn first_element(array: &Place, element: TypeId) -> Place {
     let mut first = Place { ty: element, ..array.clone() };
     if let Target::Local { path, .. } = &mut first.target {
         path.push(Key::Index(Int::ZERO));

@@ -19,7 +19,12 @@ impl<'u> Interpreter<'u> {
         self.executed += 1;
         let outer = self.position;
         self.position = self.trace.enter(Some(outer), Scope::Statement(&stmt.loc));
+        let (scope, temporaries) = (self.lifetimes.scope(), self.lifetimes.full_expression());
         self.perform(stmt);
+        self.end_full_expression(temporaries);
+        if matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Loop(_) | StmtKind::Switch { .. }) {
+            self.end_scope(scope);
+        }
         self.position = outer;
     }
 
@@ -99,7 +104,7 @@ impl<'u> Interpreter<'u> {
     }
 
     fn execute_block(&mut self, stmts: &'u [Stmt]) {
-        let (entry, first_jump) = (self.flow, self.jumps.len());
+        let (entry, first_jump, scope) = (self.flow, self.jumps.len(), self.lifetimes.scope());
         for stmt in stmts {
             let mut labelled = stmt;
             while let StmtKind::Label { name, body } = &labelled.kind {
@@ -109,9 +114,10 @@ impl<'u> Interpreter<'u> {
             }
             self.execute(stmt);
         }
+        self.end_scope(scope);
     }
 
-    fn declare(&mut self, Declarator { var, init }: &'u Declarator) {
+    pub(super) fn declare(&mut self, Declarator { var, init }: &'u Declarator) {
         let variable = &self.unit[*var];
         if !matches!(variable.storage, Storage::Local | Storage::Param) {
             return;
@@ -121,7 +127,9 @@ impl<'u> Interpreter<'u> {
             (None, &Type::Collective(group)) => Value::Collective(self.party_of(group)),
             (None, _) => self.empty_object(variable.ty, Int::UNSET),
         };
+        init.iter().for_each(|init| self.lifetimes.extend(init));
         self.bind(*var, value, init.as_ref());
+        self.start_lifetime(*var);
     }
 
     pub(super) fn bind(&mut self, var: VarId, mut value: Value, source: Option<&'u Expr>) {
@@ -178,7 +186,10 @@ impl<'u> Interpreter<'u> {
 
     fn discard(&mut self, expr: &'u Expr) {
         match &expr.kind {
-            ExprKind::Call(call) => drop(self.call(expr, call, true)),
+            ExprKind::Call(call) => {
+                let result = self.call(expr, call, true);
+                self.temporary(expr, result);
+            }
             ExprKind::Cast { value, .. } if matches!(self.unit[expr.ty], Type::Void) => self.discard(value),
             _ => drop(self.evaluate(expr)),
         }

@@ -258,6 +258,7 @@ impl Interpreter<'_> {
         match cond {
             Int::ONE => then.clone(),
             Int::ZERO => otherwise.clone(),
+            _ if let Some(either) = self.either_local(cond, then, otherwise) => either,
             _ => self.zip(then, otherwise, &mut |this, a, b| this.algebra.select(cond, a, b)),
         }
     }

@@ -3,11 +3,12 @@
 use clang_sys::*;
 
 use super::body::{Body, Made, operation, prefix_operator};
-use super::declarations::{Definition, plain_name};
+use super::declarations::plain_name;
 use super::expr::base_of;
+use super::implicit::substituted_function;
 use super::instances::Target;
 use super::tree::Node;
-use super::types::{INT, written_class};
+use super::types::INT;
 use super::variables::constant;
 use crate::frontend::clang::Cursor;
 use crate::frontend::launch;
@@ -90,7 +91,8 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             return self.operator_call(target, referenced, &operands, node.loc);
         }
         let is_name = matches!(target.kind(), CXCursor_DeclRefExpr | CXCursor_MemberRefExpr);
-        let named = target.cursor.referenced().filter(|declaration| declaration.kind() < CXCursor_TypeRef);
+        let named = substituted_function(target)
+            .or_else(|| target.cursor.referenced().filter(|declaration| declaration.kind() < CXCursor_TypeRef));
         if !is_name || named.is_some_and(|declaration| !declaration.is_function()) {
             let (object, args) = (self.expr(target), self.exprs(&operands));
             return Some(self.object_call(object, args));
@@ -200,33 +202,11 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         let mut args = self.exprs(operands);
         let copies = (constructor.is_copy_constructor() || constructor.is_move_constructor()) && args.len() == 1;
         match if constructor.is_defaulted() { None } else { Some(self.callee(constructor, loc).0) } {
-            Some(Callee::Function(id)) => {
-                self.bring_members(ty, &["~"]);
-                Made::Kind(ExprKind::Construct { constructor: Some(id), args })
-            }
+            Some(Callee::Function(id)) => Made::Kind(ExprKind::Construct { constructor: Some(id), args }),
             _ if copies => Made::Operand(args.remove(0)),
             // The arguments of a constructor with no body in sight are not the fields.
             Some(callee @ Callee::Unresolved { .. }) => call(callee, loc, None, args, Vec::new()),
             _ => self.construction(ty, args),
-        }
-    }
-
-    /// Lowers the members of a class that code may run without naming them. The empty prefix is for constructors.
-    pub fn bring_members(&mut self, ty: TypeId, prefixes: &[&str]) {
-        let Some(class) = self.record(ty).and_then(|record| self.unit.classes[record.0 as usize].0) else { return };
-        let own = plain_name(class);
-        for member in
-            written_class(class).children().into_iter().filter(|member| member.is_function() && !member.is_defaulted())
-        {
-            let name = plain_name(member);
-            let is_wanted =
-                prefixes.iter().any(|prefix| if prefix.is_empty() { name == own } else { name.starts_with(prefix) });
-            let definition = member.definition().and_then(|definition| Definition::of(&self.unit.record, definition));
-            if let Some(definition) =
-                definition.filter(|definition| is_wanted && !definition.is_blank() && !member.is_deleted())
-            {
-                self.unit.function_of(definition);
-            }
         }
     }
 
@@ -259,7 +239,9 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
                 args.resize(3, Expr { loc, ty: self.unit.intern(INT), kind: ExprKind::Int(1) });
             }
             Some(record) if self.unit.unit[record].trivial => self.add_field_defaults(record, &mut args),
-            Some(_) => self.bring_members(ty, &["", "~", "operator"]),
+            Some(record) => self.bring_members(record, |member| {
+                member.templated_kind() == CXCursor_Constructor || member.spelling().starts_with("operator")
+            }),
             None => {}
         }
         Made::Kind(ExprKind::Construct { constructor: None, args })

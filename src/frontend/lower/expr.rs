@@ -3,6 +3,7 @@
 use clang_sys::*;
 
 use super::body::{Body, Made, operation};
+use super::implicit::substituted_function;
 use super::tree::Node;
 use super::types::is_volatile;
 use super::variables::constant;
@@ -175,7 +176,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
     }
 
     fn name_expression(&mut self, node: &'l Node<'tu>) -> Option<ExprKind> {
-        Some(match node.cursor.referenced() {
+        Some(match substituted_function(node).or_else(|| node.cursor.referenced()) {
             Some(function) if function.is_function() => ExprKind::Function(self.callee(function, node.loc).0),
             Some(declaration) if declaration.kind() < CXCursor_TypeRef && declaration.kind() != CXCursor_FieldDecl => {
                 self.reference(declaration, Some(node.cursor))

@@ -248,6 +248,8 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
         if let Some(declared) = source.instance.and_then(|(instance, _)| instance.arguments()) {
             self.refine_parameters(&function, &declared);
         }
+        // A call through a base class may be anywhere.
+        self.loose_names.extend((function.is_virtual && marked).then(|| (function.name.clone(), function.key.span)));
         self.standings[id.0 as usize].marked = marked;
         self.unit.functions[id.0 as usize] = function;
         Some(())
@@ -314,6 +316,8 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             statements.splice(0..0, defaults.into_iter().chain(initializers));
         }
         function.damaged = self.damaged || block.is_none();
+        self.bring_unnamed_members(&function.body);
+        block.into_iter().for_each(|block| self.note_function_arguments(block, false));
     }
 
     fn member_initializers(&mut self, children: &'l [Node<'tu>], parts: &Parts, is_sound: bool) -> Vec<Stmt> {

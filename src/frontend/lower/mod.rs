@@ -8,6 +8,7 @@ mod call;
 mod declarations;
 mod expr;
 mod function;
+mod implicit;
 mod instances;
 mod prune;
 mod recover;
@@ -20,7 +21,7 @@ mod variables;
 use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use self::declarations::Declarations;
@@ -87,6 +88,8 @@ pub struct Lowerer<'a, 'tu> {
     records: FxHashMap<(u32, usize), RecordId>,
     /// For each record, its declaration and its bases.
     classes: Vec<(Option<Cursor<'tu>>, Vec<RecordId>)>,
+    /// The records whose destructors and virtual functions have been asked for.
+    made: FxHashSet<RecordId>,
     texts: FxHashMap<(Span, Option<Inclusion>), Rc<Text<'a>>>,
     /// How deep the lowering of one declaration from within another has gone.
     detours: usize,
@@ -160,6 +163,7 @@ pub fn lower(parsed: &TranslationUnit, entry: &str, bundle: &Bundle) -> Lowered 
         interned: FxHashMap::default(),
         records: FxHashMap::default(),
         classes: Vec::new(),
+        made: FxHashSet::default(),
         texts: FxHashMap::default(),
         detours: 0,
         loose_names: Vec::new(),

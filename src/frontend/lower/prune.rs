@@ -2,7 +2,9 @@
 
 use super::{Lowered, Lowerer};
 use crate::frontend::launch::is_launch;
-use crate::ir::{Callee, Expr, ExprKind, FunctionId, Intrinsic, Length, Node, Role, Space, Special, Storage, Type};
+use crate::ir::{
+    Callee, Expr, ExprKind, FunctionId, Intrinsic, Length, Node, RecordId, Role, Space, Special, Storage, Type, Unit,
+};
 
 /// Gives each function in an expression its new id.
 fn renumber(expr: &mut Expr, new_ids: &[Option<FunctionId>]) {
@@ -81,6 +83,7 @@ impl Lowerer<'_, '_> {
             if std::mem::replace(&mut reached[id.0 as usize], true) {
                 continue;
             }
+            pending.extend(unit.unnamed_callees(&unit[id].body));
             let defaults =
                 unit[id].params.iter().filter_map(|parameter| unit[*parameter].default.as_deref()).map(Node::Expr);
             for root in defaults.chain([Node::Stmt(&unit[id].body)]) {
@@ -95,7 +98,35 @@ impl Lowerer<'_, '_> {
         reached
     }
 
+    fn list_methods(&mut self) {
+        let mut own = vec![Vec::new(); self.unit.records.len()];
+        for (function, id) in self.unit.functions.iter().zip(0..) {
+            function.owner.iter().for_each(|owner| own[owner.0 as usize].push(FunctionId(id)));
+        }
+        let patterns = Vec::from_iter((0..own.len()).map(|at| self.pattern_record(RecordId(at as u32))));
+        for at in 0..own.len() {
+            let lineage = self.lineage(RecordId(at as u32)).into_iter();
+            let classes = lineage.flat_map(|class| [Some(class), patterns[class.0 as usize]]).flatten();
+            self.unit.records[at].methods = classes.flat_map(|class| &own[class.0 as usize]).copied().collect();
+        }
+    }
+
+    /// Keeps the methods that are reached, and of a pattern's only those that no instance stands for.
+    fn renumber_methods(&mut self, new_ids: &[Option<FunctionId>]) {
+        let Unit { records, functions, .. } = &mut self.unit;
+        for record in records {
+            let kept = Vec::from_iter(record.methods.iter().filter_map(|method| new_ids[method.0 as usize]));
+            let function = |id: &FunctionId| &functions[id.0 as usize];
+            let is_replaced = |at: usize| {
+                let this = function(&kept[at]);
+                kept[..at].iter().map(function).any(|other| other.key == this.key && other.owner != this.owner)
+            };
+            record.methods = (0..kept.len()).filter(|&at| !is_replaced(at)).map(|at| kept[at]).collect();
+        }
+    }
+
     pub(super) fn finish(mut self) -> Lowered {
+        self.list_methods();
         let owned = self.owned_functions();
         let roots = (0..owned.len() as u32).filter(|&at| owned[at as usize]).map(FunctionId);
         let reached = self.reached_from(roots.chain(self.unit.launches.iter().map(|launch| launch.kernel)).collect());
@@ -115,17 +146,11 @@ impl Lowerer<'_, '_> {
                 lowered.host_functions.push(function.span);
             }
         }
-        let mut own_methods = vec![Vec::new(); self.unit.records.len()];
-        for (function, id) in self.unit.functions.iter_mut().zip(0..) {
+        for function in &mut self.unit.functions {
             function.body.visit_exprs_mut(&mut |expr| renumber(expr, &new_ids));
-            function.owner.iter().for_each(|owner| own_methods[owner.0 as usize].push(FunctionId(id)));
             self.unit.macro_uses.extend(self.record.uses_in(function.span));
         }
-        for at in 0..own_methods.len() {
-            let lineage = self.lineage(crate::ir::RecordId(at as u32));
-            self.unit.records[at].methods =
-                lineage.iter().flat_map(|class| &own_methods[class.0 as usize]).copied().collect();
-        }
+        self.renumber_methods(&new_ids);
         let mut unit = self.unit;
         let lengths = unit.types.iter_mut().filter_map(|ty| {
             if let Type::Array { length: Length::Dependent(length), .. } = ty { Some(&mut **length) } else { None }

@@ -3,6 +3,7 @@
 use clang_sys::*;
 
 use super::body::Body;
+use super::implicit::iterator_type;
 use super::tree::Node;
 use crate::frontend::text::Run;
 use crate::ir::{Expr, ExprKind, Loop, LoopForm, Stmt, StmtKind, TypeId};
@@ -95,12 +96,22 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         if node.kind() == CXCursor_DoStmt {
             let [body, cond] = &node.children[..] else { return None };
             let body = self.stmt(body);
-            return Some(Loop { form: LoopForm::DoWhile, init: None, cond: Some(self.expr(cond)), step: None, body });
+            return Some(Loop {
+                form: LoopForm::DoWhile,
+                init: None,
+                cond: Some(self.expr(cond)),
+                step: None,
+                body,
+                iteration: None,
+            });
         }
         let (body, head) = node.children.split_last()?;
+        let mut iteration = None;
         let (form, init, cond, step) = match (node.kind(), head) {
             (CXCursor_CXXForRangeStmt, [element, range]) => {
                 let range = self.expr(range);
+                let iterator = iterator_type(element).map(|ty| self.unit.ty(ty));
+                iteration = iterator.and_then(|iterator| self.iteration(&range, iterator));
                 let init = Stmt { loc: element.loc, kind: StmtKind::Decl(self.declarators(element, false)) };
                 (LoopForm::Range, Some(init), Some(range), None)
             }
@@ -116,7 +127,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             }
             _ => return None,
         };
-        Some(Loop { form, init, cond, step, body: self.stmt(body) })
+        Some(Loop { form, init, cond, step, body: self.stmt(body), iteration })
     }
 
     /// `while (T x = e)` declares `x` once and tests `x = e` on each trip.

@@ -156,6 +156,13 @@ impl<'tu> Lowerer<'_, 'tu> {
         (class.location().serial(), if is_pattern { 0 } else { class.id() })
     }
 
+    /// The record of the template that an instance was made from, if it has been met.
+    pub fn pattern_record(&self, instance: RecordId) -> Option<RecordId> {
+        let class = self.classes[instance.0 as usize].0.filter(|class| class.specialized_from().is_some())?;
+        let pattern = (!self.is_model(class)).then(|| Self::record_key(written_class(class)))?;
+        self.records.get(&pattern).copied().filter(|&pattern| pattern != instance)
+    }
+
     pub fn add_record(&mut self, record: Record, class: Option<Cursor<'tu>>) -> RecordId {
         self.unit.records.push(record);
         self.classes.push((class, Vec::new()));

@@ -44,7 +44,7 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
     }
 
     /// The project's functions that a name may mean. `count` is that of the arguments, if it is called.
-    fn candidates(
+    pub(super) fn candidates(
         &mut self,
         name: &str,
         object: Option<TypeId>,

@@ -157,7 +157,8 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
 
     /// What a name means that refers to this variable, enumerator or template parameter.
     pub fn reference(&mut self, declaration: Cursor<'tu>, mention: Option<Cursor>) -> ExprKind {
-        let known = self.unit.variables.get(&declaration.canonical().id()).copied();
+        let variable = |declared: Cursor| self.unit.variables.get(&declared.canonical().id()).copied();
+        let known = variable(declaration).or_else(|| variable(declaration.ty().declaration()?));
         let is_automatic =
             |known: &VarId| matches!(self.unit.unit[*known].storage, Storage::Local | Storage::Param | Storage::Shared);
         if let Some(local) = known.filter(is_automatic).filter(|_| self.function.is_some()) {
@@ -261,7 +262,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         let parts = || node.children.iter().filter(|part| part.kind() == CXCursor_UnexposedDecl);
         if node.kind() != CXCursor_VarDecl && (node.kind() != CXCursor_UnexposedDecl || parts().next().is_none()) {
             self.declare_type(node);
-            return Vec::new();
+            return Vec::from_iter(self.anonymous_union(node));
         }
         let var = self.declare(node);
         let value = Self::initializer_node(node)
@@ -277,6 +278,18 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             all.push(self.binding(var, bound, all.len() - 1));
         }
         all
+    }
+
+    /// The object whose members a local `union { ... };` puts in scope. Names find it by its type.
+    fn anonymous_union(&mut self, node: &Node<'tu>) -> Option<Declarator> {
+        let run = node.run.as_ref().filter(|_| node.cursor.is_class() && node.cursor.is_anonymous_record())?;
+        let mut specifiers = (0..=run.start).rev().take_while(|&at| !matches!(self.text.get(at), ";" | "{" | "}"));
+        let storage =
+            if specifiers.any(|at| self.text.is(at, "__shared__")) { Storage::Shared } else { Storage::Local };
+        let ty = self.unit.ty(node.cursor.ty());
+        let var = self.hidden_variable(node.loc, ty, storage);
+        self.unit.variables.insert(node.cursor.canonical().id(), var);
+        Some(Declarator { var, init: None })
     }
 
     /// Gives an `auto` variable that clang could not deduce the type of its value.

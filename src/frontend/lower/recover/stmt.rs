@@ -130,6 +130,7 @@ impl Body<'_, '_, '_> {
                 cond: Some(self.recover_expression(header)),
                 step: None,
                 body,
+                iteration: None,
             });
         }
         let header = text.header(start)?;
@@ -152,7 +153,7 @@ impl Body<'_, '_, '_> {
             };
             (LoopForm::Range, Some(init), Some(range), None)
         };
-        Some(Loop { form, init, cond, step, body: self.sub_statement(header.end + 1) })
+        Some(Loop { form, init, cond, step, body: self.sub_statement(header.end + 1), iteration: None })
     }
 
     pub fn asm(&mut self, run: Run) -> Option<StmtKind> {

@@ -1,0 +1,95 @@
+//! Calls whose target a value picks: virtual functions and function pointers.
+
+use super::Interpreter;
+use super::flow::Cause;
+use super::value::{Place, Value};
+use crate::analysis::Parting;
+use crate::analysis::domain::Freedom;
+use crate::ir::{Call, Callee, Expr, ExprKind, FunctionId, Type, VarId};
+
+/// How many possible targets of one call are run.
+const MOST_TARGETS: usize = 8;
+
+impl<'u> Interpreter<'u> {
+    /// Follows the target where it is known. Otherwise each function that it may be is run, as one arm of a choice.
+    pub(super) fn dispatch(&mut self, expr: &'u Expr, call: &'u Call, object: Place, discarded: bool) -> Value {
+        let held = match self.peek(&object) {
+            Value::Pointer(pointee) if let closure @ Value::Closure(..) = self.peek(&pointee) => closure,
+            held => held,
+        };
+        let mut targets = self.overrides(call);
+        if let Value::Object(known) = &held
+            && let Some(class) = known.record
+        {
+            return match self.unit[class].methods.iter().find(|method| targets.contains(method)) {
+                Some(&method) => self.follow(expr, call, method, Some(object)),
+                None => self.call_as_named(expr, call, Some(object), Some(held), discarded),
+            };
+        }
+        if let Some(&first) = targets.first() {
+            self.suppose(format!("`{}` has no override that is not in sight", self.unit[first].name));
+            targets.retain(|&target| !matches!(call.callee, Callee::Function(named) if named == target));
+        } else if !matches!(held, Value::Closure(..)) {
+            targets = self.pointer_targets(expr, call);
+        }
+        targets.sort_by_key(|&target| !self.survey[target].uses.synchronises());
+        let (entry, cause) = (self.flow, Cause { parting: Parting::Branch, cond: None, taken: true, jump: None });
+        let mut results = Vec::new();
+        for target in targets.into_iter().take(MOST_TARGETS) {
+            let (rest, choice) = (self.flow, self.algebra.uniform(Freedom::Fixed));
+            let is_picked = self.algebra.truth(choice);
+            self.flow = self.narrowed(rest, is_picked, cause);
+            results.push((is_picked, self.follow(expr, call, target, Some(object.clone()))));
+            let is_passed_over = self.algebra.not(is_picked);
+            self.flow = self.narrowed(rest, is_passed_over, cause);
+        }
+        let named = self.call_as_named(expr, call, Some(object), Some(held), discarded);
+        self.flow = entry;
+        results.into_iter().rfold(named, |otherwise, (is_picked, result)| self.choose(is_picked, &result, &otherwise))
+    }
+
+    /// The virtual functions that a call may reach. One that is running calls its base's, not itself.
+    fn overrides(&self, call: &Call) -> Vec<FunctionId> {
+        let unit = self.unit;
+        let (name, params) = match &call.callee {
+            &Callee::Function(named) if unit[named].is_virtual => (&unit[named].name, Some(&unit[named].params)),
+            Callee::Unresolved { name, candidates } if candidates.is_empty() => (name, None),
+            _ => return Vec::new(),
+        };
+        let has_same_types = |own: &[VarId], named: &[VarId]| {
+            own.iter().map(|&param| unit[param].ty).eq(named.iter().map(|&param| unit[param].ty))
+                || own.len() == named.len() && own.iter().any(|&param| !self.is_known_type(unit[param].ty))
+        };
+        let fits = |&&id: &&FunctionId| {
+            unit[id].name == *name
+                && params.map_or_else(|| self.accepts(id, &call.args), |named| has_same_types(&unit[id].params, named))
+                && self.frames.iter().all(|frame| frame.id != id)
+        };
+        self.survey.virtuals.iter().filter(fits).copied().collect()
+    }
+
+    /// The functions with sites that a pointer of the call's type may hold.
+    fn pointer_targets(&self, expr: &Expr, call: &Call) -> Vec<FunctionId> {
+        let unit = self.unit;
+        let is_pointer = |object: &Expr| matches!(unit[object.ty], Type::Pointer(_));
+        let is_through_pointer = call.object.as_ref().is_some_and(|object| match &object.kind {
+            ExprKind::Unary(_, pointer) => is_pointer(pointer) && !self.is_known_type(object.ty),
+            _ => is_pointer(object),
+        });
+        if !is_through_pointer || !matches!(&call.callee, Callee::Unresolved { name, .. } if &**name == "operator()") {
+            return Vec::new();
+        }
+        let takes = |(&param, arg): (&VarId, &Expr)| match (&unit[unit[param].ty], &unit[arg.ty]) {
+            (Type::Pointer(own), Type::Array { element: given, .. }) => own == given,
+            (&Type::Reference(own), _) => own == arg.ty,
+            _ => unit[param].ty == arg.ty,
+        };
+        let fits = |&id: &FunctionId| {
+            let function = &unit[id];
+            function.result == expr.ty
+                && function.params.len() == call.args.len()
+                && function.params.iter().zip(&call.args).all(takes)
+        };
+        self.survey.pointed_to(unit).iter().copied().filter(fits).collect()
+    }
+}

@@ -1,0 +1,46 @@
+//! The functions that an object runs with no call that names them.
+
+use super::{Expr, ExprKind, FunctionId, Node, RecordId, Role, Stmt, StmtKind, Type, TypeId, Unit};
+
+impl Unit {
+    /// The class of an object, or of an array's elements.
+    pub fn class_of(&self, ty: TypeId) -> Option<RecordId> {
+        match self[ty] {
+            Type::Record(record) => Some(record),
+            Type::Array { element, .. } => self.class_of(element),
+            _ => None,
+        }
+    }
+
+    /// The classes of the objects that a body makes, and those of their parts that have destructors.
+    pub fn classes_made(&self, body: &Stmt) -> Vec<RecordId> {
+        let mut classes = Vec::new();
+        Node::Stmt(body).walk(&mut |node| match node {
+            Node::Stmt(Stmt { kind: StmtKind::Decl(declarators), .. }) => {
+                classes.extend(declarators.iter().filter_map(|declarator| self.class_of(self[declarator.var].ty)));
+            }
+            Node::Expr(Expr { kind: ExprKind::Construct { .. } | ExprKind::Call(_), ty, .. }) => {
+                classes.extend(self.class_of(*ty));
+            }
+            _ => {}
+        });
+        classes.sort_unstable();
+        classes.dedup();
+        let mut next = 0;
+        while let Some(&class) = classes.get(next) {
+            for part in self[class].fields.iter().filter_map(|field| self.class_of(field.ty)) {
+                if self[part].has_destructor && !classes.contains(&part) {
+                    classes.push(part);
+                }
+            }
+            next += 1;
+        }
+        classes
+    }
+
+    /// The destructors and virtual functions of the objects that a body makes.
+    pub fn unnamed_callees(&self, body: &Stmt) -> impl Iterator<Item = FunctionId> {
+        let methods = self.classes_made(body).into_iter().flat_map(|class| &self[class].methods).copied();
+        methods.filter(|&method| self[method].role == Role::Destructor || self[method].is_virtual)
+    }
+}
