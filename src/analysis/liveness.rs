@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::domain::{Active, Algebra, Int, Sym, Taint, Threads};
+use super::domain::{Active, Algebra, Int, Literal, Sym, Taint, Threads};
 use super::trace::{Access, Action, Memory, Trace};
 
 /// Once the walk has visited this many times as many accesses as there are, all memory counts as live in a loop.
@@ -129,7 +129,7 @@ impl Walk<'_, '_> {
     fn read(&mut self, access: &Access) -> Threads {
         let (algebra, live) = (self.algebra, self.regions.entry(access.region).or_default());
         let mut readers = *algebra.threads(access.active);
-        if access.action != Action::Atomic {
+        if !access.is_atomic() {
             readers = readers & self.used.get(&access.result).copied().unwrap_or_default();
         }
         live.all |= !readers.is_empty() && (algebra.varies(access.address.sym) || access.bytes > 64);
@@ -187,17 +187,33 @@ fn bytes_of(algebra: &Algebra, access: &Access, thread: usize) -> impl Iterator<
     (0..access.bytes.min(64)).map(move |byte| first.wrapping_add(byte))
 }
 
-/// The threads that store each value or decide something by it.
-pub fn users(trace: &Trace, algebra: &Algebra) -> FxHashMap<Sym, Threads> {
+/// Each value that is stored or decides something, with the threads for which it is.
+fn uses(trace: &Trace) -> impl Iterator<Item = (Int, Active)> {
     let stored = trace.accesses.iter().filter_map(|access| match access.action {
         Action::Write(value) => Some((value, access.active)),
         _ => None,
     });
+    stored.chain(trace.uses.iter().copied())
+}
+
+/// The threads that store each value or decide something by it.
+pub fn users(trace: &Trace, algebra: &Algebra) -> FxHashMap<Sym, Threads> {
     let mut used = FxHashMap::default();
-    stored
-        .chain(trace.uses.iter().copied())
-        .for_each(|(value, active)| mark(algebra, &mut used, value, active, *algebra.threads(active)));
+    uses(trace).for_each(|(value, active)| mark(algebra, &mut used, value, active, *algebra.threads(active)));
     used
+}
+
+/// The conditions that all uses of a symbol lie under, other than tests of itself.
+pub fn conditions(trace: &Trace, algebra: &Algebra, sym: Sym) -> Vec<Literal> {
+    let dependents = algebra.dependents(sym);
+    let mut guards =
+        uses(trace).map(|(value, active)| (value, algebra.literals(active))).filter(|(value, literals)| {
+            dependents.contains(&value.sym) || literals.iter().any(|literal| dependents.contains(&literal.sym))
+        });
+    let mut common = guards.next().map_or(Vec::new(), |(_, literals)| literals.to_vec());
+    common.retain(|literal| !dependents.contains(&literal.sym));
+    guards.for_each(|(_, literals)| common.retain(|literal| literals.contains(literal)));
+    common
 }
 
 /// `threads` use the value, and the tests that decide whether they are in `active`.

@@ -188,6 +188,7 @@ impl<'u> Runner<'u> {
             overlaps: Default::default(),
             users: Default::default(),
             live_readers: Some(&live_readers).filter(|_| !exhausted),
+            conditions: Default::default(),
             noted: Default::default(),
             facts: &mut facts,
         }

@@ -35,7 +35,8 @@ pub enum Action {
     Read,
     /// The value.
     Write(Int),
-    Atomic,
+    /// `Atomic(true)` combines its operand with the old value. An exchange or a compare-and-swap does not.
+    Atomic(bool),
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +60,10 @@ pub struct Access<'u> {
 impl Access<'_> {
     pub fn writes(&self) -> bool {
         matches!(self.action, Action::Write(_))
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        matches!(self.action, Action::Atomic(_))
     }
 }
 
@@ -108,6 +113,8 @@ pub struct Trace<'u> {
     pub retries: Vec<(usize, usize)>,
     /// The accesses of each loop's general trip, which stands for any number of trips, in the order in which they end.
     pub repeats: Vec<Range<usize>>,
+    /// Stores that are read back and compared, in a loop or not, to learn which thread's came last.
+    pub elections: Vec<usize>,
     /// Values that decide something other than a store to shared memory.
     pub uses: Vec<(Int, Active)>,
     pub regions: FxHashMap<Sym, Region>,
@@ -159,6 +166,7 @@ impl<'u> Trace<'u> {
         self.fences.truncate(fences);
         self.retries.truncate(retries);
         self.repeats.truncate(self.repeats.partition_point(|repeat| repeat.end <= accesses));
+        self.elections.retain(|&store| store < accesses);
     }
 }
 

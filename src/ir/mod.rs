@@ -185,6 +185,8 @@ pub struct Factors {
     pub has_others: bool,
     /// The block's size is worked out from one of several factors, so the host may well keep the two in step.
     pub sizes_block: bool,
+    /// What the host asserts it to be a multiple of, or 1.
+    pub checked: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -125,12 +125,13 @@ impl Unit {
                 format!("if {}{} {}{otherwise}", before(init.as_deref()), self.show_expr(cond), show(then))
             }
             StmtKind::Loop(looped) => {
+                let step =
+                    looped.iteration.as_ref().map_or_else(|| value(&looped.step), |it| self.show_expr(&it.advance));
                 format!(
-                    "{:?} {}{}; {} {}",
+                    "{:?} {}{}; {step} {}",
                     looped.form,
                     before(looped.init.as_ref()),
                     value(&looped.cond),
-                    value(&looped.step),
                     show(&looped.body)
                 )
             }

@@ -183,3 +183,64 @@ void launch_capped(int* a, int rows, int width) {
 __global__ void product_of_data_wraps(const unsigned* a) {
   if (a[threadIdx.x] * 3 % 3 != 0) __syncthreads();  //~ divergent-barrier
 }
+
+__global__ void bound_rounded_by_a_test(int* a, int n) {
+  if (n % 64) n += 64 - n % 64;
+  for (int i = threadIdx.x; i < n; i += 64) { a[i]++; __syncthreads(); }
+}
+
+__global__ void bound_rounded_too_little(int* a, int n) {
+  if (n % 32) n += 32 - n % 32;
+  for (int i = threadIdx.x; i < n; i += 64) { a[i]++; __syncthreads(); } //~ divergent-barrier
+}
+
+__global__ void leaves_on_a_ragged_count(int* a, int n) {
+  if (n % 64 != 0) return;
+  for (int i = threadIdx.x; i < n; i += 64) { a[i]++; __syncthreads(); }
+}
+
+__global__ void only_the_ragged_count(int* a, int n) {
+  if (n % 64 == 0) return;
+  for (int i = threadIdx.x; i < n; i += 64) { a[i]++; __syncthreads(); } //~ divergent-barrier
+}
+
+__global__ void asserts_an_even_count(int* a, int n) {
+  assert(n > 0 && (n & 63) == 0);
+  if (blockIdx.x * 64 + threadIdx.x < n) __syncthreads();
+}
+
+__global__ void host_checks_the_count(int n) {
+  if (blockIdx.x * 64 + threadIdx.x < n) __syncthreads();
+}
+
+__global__ void host_only_rounds_the_grid(int n) {
+  if (blockIdx.x * 64 + threadIdx.x < n) __syncthreads(); //~ divergent-barrier
+}
+
+__global__ void clamped_index(int n) {
+  const int i = min(int(blockIdx.x * 64 + threadIdx.x), n - 1), j = min(int(blockIdx.x * 64 + threadIdx.x), n);
+  if (i < n) __syncthreads();
+  if (j < n) __syncthreads(); //~ divergent-barrier
+}
+
+__global__ void guard_through_memcpy(const float* a) {
+  int bits;
+  memcpy(&bits, a + blockIdx.x, sizeof bits);
+  if (bits > 40) __syncthreads();
+  memcpy(&bits, a + threadIdx.x, sizeof bits);
+  if (bits > 41) __syncthreads(); //~ divergent-barrier
+}
+
+void launch_counts(int* a, int n, int m) {
+  bound_rounded_by_a_test<<<1, 64>>>(a, n);
+  bound_rounded_too_little<<<1, 64>>>(a, n);
+  leaves_on_a_ragged_count<<<1, 64>>>(a, n);
+  only_the_ragged_count<<<1, 64>>>(a, n);
+  asserts_an_even_count<<<9, 64>>>(a, n);
+  clamped_index<<<9, 64>>>(n);
+  int blocks = m / 64;
+  if (m % 64) blocks++;
+  host_only_rounds_the_grid<<<blocks, 64>>>(m);
+  if (!(n % 128 == 0)) abort();
+  host_checks_the_count<<<n / 64, 64>>>(n);
+}

@@ -161,3 +161,45 @@ void launch_arms(int* a) {
   sync_in_each_arm_of_a_chain<<<1, 32>>>(a);
   both_arms_sync_too_early<<<1, 32>>>(a);
 }
+
+__global__ void mask_of_the_other_arm(int* a) {
+  const bool big = a[threadIdx.x] > 50;
+  const unsigned mask = __ballot_sync(~0u, big);
+  if (big) a[threadIdx.x] = __any_sync(mask, threadIdx.x & 1);
+  if (!big) a[threadIdx.x] = __all_sync(~mask, threadIdx.x & 1);
+  if (!big) a[threadIdx.x] = __any_sync(mask, threadIdx.x & 2); //~ mask-mismatch
+}
+
+__global__ void ballot_in_a_short(int* a) {
+  const bool big = a[threadIdx.x] > 50;
+  const unsigned short low = __ballot_sync(~0u, big);
+  if (big && threadIdx.x % 32 < 16) a[threadIdx.x] = __any_sync(low, threadIdx.x & 1);
+  if (big) a[threadIdx.x] = __any_sync(low, threadIdx.x & 2); //~ mask-mismatch
+}
+
+__global__ void counts_the_trips_of_a_loose_vote(int* a) {
+  int v = a[threadIdx.x], steps = 10;
+  while (__any_sync(__activemask(), v > 0)) { v -= 9; steps += 2; } //~ activemask-misuse
+  a[threadIdx.x] = steps;
+}
+
+__global__ void each_lane_tests_for_itself(int* a) {
+  int v = a[threadIdx.x], steps = 0;
+  while (__any_sync(__activemask(), v > 0)) {
+    if (v > 0) { v -= 9; steps++; }
+  }
+  a[threadIdx.x] = steps;
+}
+
+__global__ void stores_a_loose_vote(int* a) {
+  a[threadIdx.x] = __popc(__ballot_sync(__activemask(), a[threadIdx.x] > 50)); //~ activemask-misuse
+}
+
+__global__ void loose_vote_picks_the_fast_way(int* a) {
+  const int v = a[threadIdx.x];
+  a[threadIdx.x] = __all_sync(__activemask(), v >= 0) ? v : abs(v);
+}
+
+__global__ void site_in_sizeof(int* a) {
+  a[threadIdx.x] = sizeof(__shfl_xor(a[0], 1)); //~ legacy-intrinsic
+}

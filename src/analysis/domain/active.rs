@@ -227,9 +227,10 @@ impl Algebra {
             *range = (range.0.max(low), range.1.min(high));
             range.0 <= range.1
         };
-        claims.into_iter().all(|(Literal { sym, holds }, thread)| {
+        let mut claims: SmallVec<[(Literal, usize); 16]> = claims.into_iter().collect();
+        while let Some((Literal { sym, holds }, thread)) = claims.pop() {
             let root = |value: Int| self.at(value, thread).saturating_neg();
-            restrict(sym, thread, (holds.into(), holds.into()))
+            let is_possible = restrict(sym, thread, (holds.into(), holds.into()))
                 && match (self.op(sym), holds) {
                     (&Op::Negative(value), true) => {
                         restrict(value.sym, thread, (i64::MIN, root(value).saturating_sub(1)))
@@ -239,10 +240,20 @@ impl Algebra {
                         root(value) % self.stride(value.sym) == 0
                             && restrict(value.sym, thread, (root(value), root(value)))
                     }
-                    (&Op::Both(known, _), true) if known.is_known() => self.at(known, thread) != 0,
+                    // Where the known half holds, the other decides.
+                    (&Op::Both(known, other), _) if known.is_known() && self.at(known, thread) != 0 => {
+                        let other = self.literal(other).map(|other| if holds { other } else { other.opposite() });
+                        claims.extend(other.map(|other| (other, thread)));
+                        true
+                    }
+                    (&Op::Both(known, _), true) => !known.is_known(),
                     _ => true,
-                }
-        })
+                };
+            if !is_possible {
+                return false;
+            }
+        }
+        true
     }
 
     pub fn claims(&self, active: Active, thread: usize) -> impl Iterator<Item = (Literal, usize)> {

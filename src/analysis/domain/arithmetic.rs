@@ -1,4 +1,5 @@
-//! Integer arithmetic, kept linear wherever that is exact. A symbolic dividend is taken to be positive, and not to wrap.
+//! Integer arithmetic, kept linear wherever that is exact. A symbol is taken to be positive where it is divided, and
+//! not to wrap.
 
 use super::symbols::{Terms, add_ranges};
 use super::{ANY, Algebra, Freedom, Int, Op, Partition, Sym, Table, Taint, Traits};
@@ -46,6 +47,20 @@ impl Algebra {
             (BinaryOp::Comma, _) => b,
             _ => self.logical(op, a, b),
         }
+    }
+
+    /// The signed quotient or remainder of an index that a subtraction may have made negative. It rounds towards 0,
+    /// so the groups that agree on it need not be aligned.
+    pub fn truncating(&mut self, op: BinaryOp, a: Int, b: Int) -> Option<Int> {
+        let is_lowered = self.range(a.without_sym()).0 < 0 || self.terms(a.sym).iter().any(|&(_, factor)| factor < 0);
+        let is_exact = b.as_constant().is_some_and(|by| gcd(self.stride(a.sym), by) > 1);
+        (!a.is_known() && a.table != Table::ZERO && is_exact && is_lowered && self.range(a).0 < 0).then(|| {
+            let name = if op == BinaryOp::Div { "/" } else { "%" };
+            self.symbol(Op::Apply(name.into(), [a, b].into()), |algebra| Traits {
+                freedom: Freedom::Murky,
+                ..algebra.derived(&[a, b])
+            })
+        })
     }
 
     fn is_varying_data(&self, value: Int) -> bool {

@@ -59,6 +59,9 @@ impl Algebra {
             (0.., _) => return Int::ZERO,
             _ => {}
         }
+        if let Some(is_negative) = self.sign_of_clamped(value) {
+            return Int::of(is_negative.into());
+        }
         if self.leads_with_minus(value.sym) {
             let mirrored = self.subtract(Int::of(-1), value);
             let holds = self.negative(mirrored);
@@ -67,6 +70,49 @@ impl Algebra {
         // `t + 256 * k < 0` says the same as `t / 256 + k < 0`, on which more threads are seen to agree.
         let value = self.divide_exactly(value, self.stride(value.sym));
         self.symbol(Op::Negative(value), |algebra| algebra.comparison(value))
+    }
+
+    /// Whether the value is negative, if it holds a choice by a comparison that settles that in both arms, as
+    /// `min(i, n - 1) - n` does.
+    fn sign_of_clamped(&mut self, value: Int) -> Option<bool> {
+        let (term, factor, literal, compared, arms) =
+            self.terms(value.sym).into_iter().find_map(|(term, factor)| {
+                let &Op::Select(cond, then, otherwise) = self.op(term) else { return None };
+                let literal = self.literal(cond).filter(|_| self.varies(term))?;
+                let &Op::Negative(compared) = self.op(literal.sym) else { return None };
+                (!self.varies(compared.sym)).then_some((term, factor, literal, compared, [then, otherwise]))
+            })?;
+        let chosen = self.scale(term.into(), factor);
+        let rest = self.subtract(value, chosen);
+        let mut sign = |arm: Int, is_below: bool| {
+            let arm = self.scale(arm, factor);
+            let whole = self.add(rest, arm);
+            let at_least_zero = if is_below { self.subtract(Int::of(-1), compared) } else { compared };
+            let (above, below) = (self.add(whole, at_least_zero), self.subtract(whole, at_least_zero));
+            let is_negative = self.range(whole).1.min(self.range(above).1) < 0;
+            (is_negative || self.range(whole).0.max(self.range(below).0) >= 0).then_some(is_negative)
+        };
+        let first = sign(arms[0], literal.holds)?;
+        (sign(arms[1], !literal.holds)? == first).then_some(first)
+    }
+
+    /// The same value where `remainder` is 0, spelled as a multiple: `n` is `64 * (n / 64)` if `n % 64` is 0.
+    pub fn without_remainder(&mut self, value: Int, remainder: Int) -> Int {
+        let own = self.terms(value.sym);
+        let times = self.terms(remainder.sym).into_iter().filter(|(_, unit)| matches!(unit, 1 | -1)).find_map(
+            |(term, unit)| own.iter().find(|(other, _)| *other == term).map(|(_, factor)| factor.wrapping_mul(unit)),
+        );
+        let nothing = self.scale(remainder, times.unwrap_or(0));
+        self.subtract(value, nothing)
+    }
+
+    /// The arms of `if (n % 64) n += 64 - n % 64`, both as multiples.
+    fn rounded(&mut self, cond: Int, then: Int, otherwise: Int) -> Option<(Int, Int)> {
+        let literal = self.literal(cond).filter(|literal| !self.varies(literal.sym))?;
+        let &Op::IsZero(remainder) = self.op(literal.sym) else { return None };
+        let (even, uneven) = if literal.holds { (then, otherwise) } else { (otherwise, then) };
+        let even = (self.stride(uneven.sym) > 1).then(|| self.without_remainder(even, remainder))?;
+        (self.stride(even.sym) > 1).then_some(if literal.holds { (even, uneven) } else { (uneven, even) })
     }
 
     fn is_zero(&mut self, value: Int) -> Int {
@@ -163,6 +209,7 @@ impl Algebra {
             let (first, second) = (self.both(cond, then), self.both(inverse, otherwise));
             return self.either(first, second);
         }
+        let (then, otherwise) = self.rounded(cond, then, otherwise).unwrap_or((then, otherwise));
         // Common terms stay outside, so that an address keeps its base.
         let common = self.common_part(then, otherwise);
         let (then, otherwise) = (self.subtract(then, common), self.subtract(otherwise, common));

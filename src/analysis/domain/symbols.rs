@@ -3,7 +3,7 @@
 use std::ops::BitOr;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::active::Actives;
@@ -289,6 +289,17 @@ impl Algebra {
             &Op::Select(cond, a, b) => smallvec![cond, a, b],
             Op::Apply(_, args) => SmallVec::from_slice(args),
         }
+    }
+
+    /// The symbol, and all that are computed from it.
+    pub fn dependents(&self, sym: Sym) -> FxHashSet<Sym> {
+        let mut found = FxHashSet::from_iter([sym]);
+        for later in (sym.0 + 1..self.nodes.len() as u32).map(Sym) {
+            if self.operands(later).iter().any(|operand| found.contains(&operand.sym)) {
+                found.insert(later);
+            }
+        }
+        found
     }
 
     pub fn partition(&mut self, value: Int) -> Partition {

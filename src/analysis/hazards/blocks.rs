@@ -12,7 +12,10 @@ impl Finder<'_, '_> {
         let has_protocol = !self.trace.fences.is_empty()
             || waits.iter().any(|wait| matches!(wait.cover, Cover::Grid | Cover::Perhaps))
             || self.is_handed_over(0, accesses.len() - 1);
-        let uses_block = accesses.iter().any(|access| self.algebra.taint(access.address).has(Taint::BLOCK_INDEX));
+        let by_block = |sym: Sym| self.algebra.traits(sym).taint.has(Taint::BLOCK_INDEX);
+        let uses_block = accesses.iter().any(|access| {
+            by_block(access.address.sym) || self.algebra.literals(access.active).iter().any(|it| by_block(it.sym))
+        });
         if has_protocol || !uses_block {
             return;
         }
@@ -20,7 +23,10 @@ impl Finder<'_, '_> {
         for (at, &second) in times.iter().enumerate() {
             for &first in times[..at].iter().filter(|&&first| accesses[first].writes() != accesses[second].writes()) {
                 let (a, b) = (&accesses[first], &accesses[second]);
-                if let Some(pair) = self.block_pair(a, b).or_else(|| self.gathering_pair(a, b)) {
+                if let Some(pair) = self.block_pair(a, b).or_else(|| self.gathering_pair(a, b))
+                    && !self.is_used_by_writer(a, b)
+                    && !self.is_used_by_writer(b, a)
+                {
                     let text = format!(
                         "thread {} of one block {} what thread {} of another {}",
                         pair.0,
@@ -32,6 +38,16 @@ impl Finder<'_, '_> {
                 }
             }
         }
+    }
+
+    /// Every block loads the value, and only the one that an equality picks both uses it and stores there.
+    fn is_used_by_writer(&self, read: &Access, write: &Access) -> bool {
+        self.conditions_of_use(read).iter().any(|literal| {
+            literal.holds
+                && matches!(self.algebra.op(literal.sym), Op::IsZero(_))
+                && self.algebra.traits(literal.sym).taint == Taint::BLOCK_INDEX
+                && self.algebra.literals(write.active).contains(literal)
+        })
     }
 
     /// Each block writes a part of its own, and some block then reads that of block 1.

@@ -5,17 +5,19 @@
 
 mod blocks;
 mod overlap;
+mod sources;
 mod suspects;
+mod updates;
 mod witnesses;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use self::overlap::Overlaps;
-use super::domain::{Algebra, Sym, Threads};
+use super::domain::{Algebra, Literal, Sym, Threads};
 use super::merge::HazardIndex;
 use super::shapes::Attempt;
 use super::trace::{self, Access, Action, Cover, Memory, Position, Scope, Trace, Wait};
@@ -39,6 +41,7 @@ pub struct Finder<'r, 'u> {
     pub has_pairs: bool,
     pub overlaps: Overlaps,
     pub users: OnceCell<FxHashMap<Sym, Threads>>,
+    pub conditions: RefCell<FxHashMap<Sym, Vec<Literal>>>,
     pub noted: HazardIndex,
     /// `None` where the trace stops short.
     pub live_readers: Option<&'r OnceCell<Vec<Threads>>>,
@@ -51,15 +54,24 @@ type Pair = (usize, usize);
 impl Finder<'_, '_> {
     pub fn find(&mut self) {
         let accesses = &self.trace.accesses;
-        let mut regions: BTreeMap<Sym, Vec<usize>> =
-            accesses.iter().filter(|access| access.writes()).map(|access| (access.region, Vec::new())).collect();
+        let mut regions: BTreeMap<Sym, Vec<usize>> = accesses
+            .iter()
+            .filter(|access| access.action != Action::Read)
+            .map(|access| (access.region, Vec::new()))
+            .collect();
         for (time, access) in accesses.iter().enumerate() {
             regions.entry(access.region).and_modify(|times| times.push(time));
         }
         for (region, times) in &regions {
             self.for_each_pair(times, false, Self::witness);
-            if self.trace.regions[region].memory == Memory::Global && !self.is_library {
-                self.find_between_blocks(times);
+            match self.trace.regions[region].memory {
+                Memory::Global if !self.is_library => self.find_between_blocks(times),
+                Memory::Shared => {
+                    let finals = self.final_reads(times);
+                    self.find_after_atomics(times, &finals);
+                    self.find_by_source(times, &finals);
+                }
+                _ => {}
             }
         }
         self.trace.retries.iter().for_each(|&(write, read)| self.witness_retry(write, read));
@@ -239,7 +251,7 @@ fn verb(access: &Access) -> &'static str {
     match access.action {
         Action::Read => "reads",
         Action::Write(_) => "writes",
-        Action::Atomic => "updates",
+        Action::Atomic(_) => "updates",
     }
 }
 
@@ -257,5 +269,5 @@ fn side(access: &Access, path: &[(Position, Scope)], body: usize) -> Side {
         }
     }
     let access_function = trace::functions(path).next_back().map_or(statement, |(_, function)| function.key);
-    Side { statement, expr, access: *access.loc, access_function, write: access.writes() }
+    Side { statement, expr, access: *access.loc, access_function, write: access.action != Action::Read }
 }

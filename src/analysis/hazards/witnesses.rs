@@ -1,7 +1,7 @@
 //! Pairs of accesses that two threads of one block are sure to collide in.
 
 use super::{Finder, Pair, overlap};
-use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Taint};
+use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Taint, Threads};
 use crate::analysis::trace::{self, Access, Action, Cover, Memory, Trace, Wait};
 use crate::analysis::{Defect, Fault, Reach, Witness, liveness};
 
@@ -15,6 +15,9 @@ impl Finder<'_, '_> {
     pub(super) fn witness(&mut self, first: usize, second: usize) {
         let (a, b) = (&self.trace.accesses[first], &self.trace.accesses[second]);
         let Some(meetings) = self.meetings(a, b).filter(|_| self.is_judged(a, b)) else { return };
+        if first == second && self.trace.elections.contains(&first) {
+            return;
+        }
         // Barriers in the arms of a branch pair up across them, which a trace of one arm after the other hides.
         if self.algebra.disjoint(a.active, b.active) && self.has_split_barrier_round(a, b) {
             return;
@@ -100,9 +103,28 @@ impl Finder<'_, '_> {
     }
 
     /// All threads often load what only one of them goes on to use.
-    fn matters(&self, access: &Access, thread: usize) -> bool {
-        let users = || self.users.get_or_init(|| liveness::users(self.trace, self.algebra));
-        access.action != Action::Read || users().get(&access.result).is_some_and(|users| users.contains(thread))
+    pub(super) fn users_of(&self, read: &Access) -> Threads {
+        let users = self.users.get_or_init(|| liveness::users(self.trace, self.algebra));
+        users.get(&read.result).copied().unwrap_or_default() & *self.algebra.threads(read.active)
+    }
+
+    /// The same goes for a thread that an unknown condition picks. These hold wherever the value is used.
+    pub(super) fn conditions_of_use(&self, access: &Access) -> Vec<Literal> {
+        if access.action != Action::Read || self.algebra.varies(access.result) {
+            return Vec::new();
+        }
+        let mut known = self.conditions.borrow_mut();
+        known
+            .entry(access.result)
+            .or_insert_with(|| liveness::conditions(self.trace, self.algebra, access.result))
+            .clone()
+    }
+
+    fn matters(&self, access: &Access, thread: usize, other: (&Access, usize)) -> bool {
+        let claims = || self.conditions_of_use(access).into_iter().map(|literal| (literal, thread));
+        access.action != Action::Read
+            || self.users_of(access).contains(thread)
+                && self.algebra.feasible(claims().chain(self.algebra.claims(other.0.active, other.1)))
     }
 
     /// The last lanes of a tail read the next warp's slots, and nothing comes of what they get.
@@ -171,7 +193,7 @@ impl Finder<'_, '_> {
     }
 
     /// Whether both threads can make their accesses, and the order would matter.
-    fn collides(&self, a: &Access, b: &Access, (t, u): Pair) -> bool {
+    pub(super) fn collides(&self, a: &Access, b: &Access, (t, u): Pair) -> bool {
         let algebra = self.algebra;
         let is_harmless = match (a.action, b.action) {
             (Action::Write(x), Action::Write(y)) => {
@@ -196,7 +218,7 @@ impl Finder<'_, '_> {
                 true
             }
             // Raising a flag.
-            (Action::Write(x), Action::Atomic) | (Action::Atomic, Action::Write(x)) => x == Int::ONE,
+            (Action::Write(x), Action::Atomic(_)) | (Action::Atomic(_), Action::Write(x)) => x == Int::ONE,
             (Action::Write(x), Action::Read) | (Action::Read, Action::Write(x)) => {
                 x.as_constant().is_some()
                     && a.address == b.address
@@ -233,14 +255,14 @@ impl Finder<'_, '_> {
             && !picks_one
             && algebra.literals(a.active).iter().chain(algebra.literals(b.active)).all(is_open)
             && algebra.feasible(algebra.claims(a.active, t).chain(algebra.claims(b.active, u)))
-            && (self.is_warp_memory(a, b) || self.matters(a, t) && self.matters(b, u))
+            && (self.is_warp_memory(a, b) && !a.is_atomic() || self.matters(a, t, (b, u)) && self.matters(b, u, (a, t)))
     }
 
     /// Threads that wait in a loop, or pass a fence and an atomic, order their accesses by a protocol of their own.
     pub(super) fn is_handed_over(&self, first: usize, second: usize) -> bool {
         let Trace { accesses, fences, .. } = self.trace;
         let (first, second) = (first.min(second), first.max(second));
-        let signals = |access: &Access| access.volatile || access.action == Action::Atomic;
+        let signals = |access: &Access| access.volatile || access.is_atomic();
         let is_fenced =
             fences.iter().any(|&time| first < time && time <= second) && accesses[first..=second].iter().any(signals);
         is_fenced || accesses[..=second].iter().any(|access| access.polls && signals(access))

@@ -47,6 +47,12 @@ const WELL_KNOWN: &[&str] = &[
     "tex3D",
 ];
 
+/// Whether the name of a function whose body is not in sight says that it may wait for other threads.
+pub(super) fn may_wait(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["sync", "barrier", "wait", "arrive"].iter().any(|word| name.contains(word))
+}
+
 impl<'u> Interpreter<'u> {
     /// Whether a call that did not resolve is one of the built-in model's.
     pub(super) fn is_builtin(&mut self, call: &'u Call, name: &str) -> bool {
@@ -76,6 +82,7 @@ impl<'u> Interpreter<'u> {
                 self.assign(&second, x, &b.loc);
                 return Value::UNSET;
             }
+            ("memcpy" | "__builtin_memcpy", [to, from, bytes], None) => return self.copy(to, from, bytes),
             ("__ldg" | "__ldcg" | "__ldca" | "__ldcs" | "__ldcv" | "__ldlu", [pointer], None) => {
                 let place = self.pointee(pointer);
                 return self.load(&place, &expr.loc);
@@ -91,7 +98,7 @@ impl<'u> Interpreter<'u> {
                 return Value::Reference(element);
             }
             (_, [pointer, operands @ ..], None) if name.starts_with("atomic") => {
-                return self.atomic(expr, pointer, operands);
+                return self.atomic(expr, name, pointer, operands);
             }
             _ => {}
         }
@@ -136,6 +143,28 @@ impl<'u> Interpreter<'u> {
         }
     }
 
+    /// A copy of one object is a load and a store, as in type punning. Any other is out of sight.
+    fn copy(&mut self, to: &'u Expr, from: &'u Expr, bytes: &'u Expr) -> Value {
+        let (target, source, bytes) = (self.pointee(to), self.pointee(from), self.number(bytes));
+        if [&target, &source].iter().all(|it| self.is_known_type(it.ty) && Int::of(self.size(it.ty)) == bytes) {
+            let mut value = self.load(&source, &from.loc);
+            if source.ty != target.ty {
+                let bits = self.scalar(&value);
+                value = Value::Int(self.blend(&[bits]));
+            }
+            self.assign(&target, value, &to.loc);
+        } else {
+            let held = self.peek(&source);
+            let used = self.scalar(&held);
+            self.note_use(used);
+            self.forget(&target);
+            if matches!(source.target, Target::Memory { .. }) {
+                self.forget(&source);
+            }
+        }
+        Value::Pointer(target)
+    }
+
     /// Results that come back through pointers to locals, as those of `sincosf` do.
     fn write_through(&mut self, args: &[Value], result: Int, loc: &'u crate::source::Loc) {
         for arg in args {
@@ -173,9 +202,7 @@ impl<'u> Interpreter<'u> {
             ("__brev", _) => &bits(u32::reverse_bits),
             ("__ffs", _) => &bits(|value| (value.trailing_zeros() + 1) % 33),
             _ => {
-                if name.starts_with("__syncthreads")
-                    || ["wait", "arrive", "sync"].iter().any(|word| name.contains(word))
-                {
+                if may_wait(name) {
                     self.wait(Cover::Perhaps, &expr.loc);
                 }
                 if matches!(self.unit[expr.ty], Type::Void) || &**name == "printf" {
@@ -201,14 +228,15 @@ impl<'u> Interpreter<'u> {
         }
     }
 
-    fn atomic(&mut self, expr: &'u Expr, pointer: &'u Expr, operands: &'u [Expr]) -> Value {
+    fn atomic(&mut self, expr: &'u Expr, name: &str, pointer: &'u Expr, operands: &'u [Expr]) -> Value {
         let place = self.pointee(pointer);
         for operand in operands {
             let value = self.number(operand);
             self.note_use(value);
             self.check_stored(value, None, &expr.loc);
         }
-        self.record(&place, Action::Atomic, Sym::NONE, &expr.loc);
+        let combines = !name.starts_with("atomicCAS") && !name.starts_with("atomicExch");
+        self.record(&place, Action::Atomic(combines), Sym::NONE, &expr.loc);
         let partition = self.algebra.tables.tiles(1);
         Value::Int(self.algebra.fresh(Traits {
             partition,
@@ -297,6 +325,9 @@ impl<'u> Interpreter<'u> {
             }
             (_, Party::Coalesced(mask)) => self.blend(&[mask, self.rank]),
             _ => {
+                if may_wait(name) {
+                    self.wait(Cover::Perhaps, &expr.loc);
+                }
                 self.write_through(args, Int::UNSET, &expr.loc);
                 self.algebra.unknown()
             }

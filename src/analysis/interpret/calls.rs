@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::builtins::may_wait;
 use super::flow::Exit;
 use super::places::is_lvalue;
 use super::value::{Place, Target, Value};
@@ -273,7 +274,12 @@ impl<'u> Interpreter<'u> {
         let function = &self.unit[id];
         let caller = self.frames.last().map(|frame| frame.function);
         let in_damaged_caller = self.frames.iter().any(|frame| frame.function.damaged);
+        let mut running = self.frames.iter().map(|frame| frame.function).chain([function]);
+        let dispatched = running.find(|function| function.is_virtual);
         let facts = self.function_facts(function);
+        facts.suppositions.extend(dispatched.map(|method| {
+            format!("any call of `{}` through a base class is made like those that were followed", method.name)
+        }));
         facts.incomplete |= function.damaged || in_damaged_caller;
         facts.callers.extend(call.zip(caller).map(|(call, caller)| (*call, caller.key)));
     }
@@ -327,10 +333,7 @@ impl<'u> Interpreter<'u> {
         }) {
             self.forget(&object);
         }
-        let lowercase = name.to_lowercase();
-        if ["sync", "barrier", "wait", "arrive"].iter().any(|word| lowercase.contains(word))
-            || (discarded && (touches_memory || call.args.is_empty()))
-        {
+        if may_wait(name) || discarded && (touches_memory || call.args.is_empty()) {
             self.wait(Cover::Perhaps, &expr.loc);
         }
         if discarded || touches_memory {

@@ -1,25 +1,14 @@
 //! What barriers, shuffles and votes compute, and the facts of their sites.
 
 use super::Interpreter;
+use super::active_mask::ActiveMask;
 use super::value::Party;
-use crate::analysis::domain::{ANY, Active, Freedom, Int, Op, Partition, Sym, Taint, Threads, Traits};
+use crate::analysis::domain::{ANY, Active, Freedom, Int, Op, Partition, Taint, Threads, Traits};
 use crate::analysis::survey::Site;
 use crate::analysis::trace::Cover;
-use crate::analysis::{Defect, Fault, SiteFacts, Uniformity, Witness};
+use crate::analysis::{Fault, SiteFacts, Uniformity, Witness};
 use crate::ir::{BinaryOp, Operation, Shuffle};
 use crate::source::Loc;
-
-/// The last `__activemask()` or `coalesced_threads()` of a run.
-#[derive(Clone)]
-pub struct ActiveMask<'u> {
-    pub loc: &'u Loc,
-    pub mask: Sym,
-    pub active: Active,
-    /// The defect to report if the result of the last site that took this mask is used as that of a fixed group.
-    pub misuse: Defect,
-    /// A shuffle under some other mask has run since.
-    pub shuffled_since: bool,
-}
 
 impl<'u> Interpreter<'u> {
     /// `args` are those after the mask or the group.
@@ -55,7 +44,7 @@ impl<'u> Interpreter<'u> {
         } else if let Some(origin) = &mut self.active_mask {
             origin.shuffled_since |= matches!(operation, Operation::Shuffle(_));
         }
-        match operation {
+        let result = match operation {
             Operation::Sync | Operation::SyncVote => {
                 let cover = match party {
                     Party::Grid => Cover::Grid,
@@ -98,7 +87,11 @@ impl<'u> Interpreter<'u> {
                 let (group, unknown) = (self.group_result(party, args), self.algebra.unknown());
                 self.blend(&[group, unknown])
             }
+        };
+        if from_active_mask && matches!(operation, Operation::Any | Operation::All | Operation::Ballot) {
+            self.note_loose_vote(result);
         }
+        result
     }
 
     /// The classes of threads that get the same result from a collective.

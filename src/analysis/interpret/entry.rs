@@ -160,6 +160,9 @@ impl<'u> Interpreter<'u> {
             _ if is_library && !matches!(self.unit[ty], Type::Int { .. }) => self.algebra.uniform(Freedom::Fixed),
             _ => self.algebra.uniform(Freedom::Free),
         };
+        if let Some(factors) = at.and_then(|at| self.root.factors.get(at)).filter(|factors| factors.checked > 1) {
+            self.assert_multiple(value, factors.checked);
+        }
         let typed = match self.unit[ty] {
             Type::Array { element, .. } => Value::Pointer(self.place_at(value, element)),
             _ => self.typed(Value::Int(value), ty),

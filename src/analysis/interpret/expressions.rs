@@ -283,12 +283,22 @@ impl<'u> Interpreter<'u> {
         let result = match self.unit[ty] {
             _ if is_float && is_arithmetic => self.algebra.opaque(op, x, y),
             _ if is_float && !(x.is_known() && y.is_known()) => self.algebra.compare_reals(op, x, y),
+            _ if matches!(op, BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge) => self.compare(op, x, y),
+            Type::Int { signed: true, .. }
+                if matches!(op, BinaryOp::Div | BinaryOp::Rem)
+                    && let Some(truncated) = self.algebra.truncating(op, x, y) =>
+            {
+                truncated
+            }
             Type::Int { bytes, signed } => {
                 let exact = self.algebra.binary(op, x, y);
                 self.algebra.wrap(exact, bytes, signed)
             }
             _ => self.algebra.binary(op, x, y),
         };
+        if matches!(op, BinaryOp::Rem | BinaryOp::BitAnd) && y.is_known() {
+            self.note_remainder(result);
+        }
         Value::Int(result)
     }
 

@@ -112,6 +112,7 @@ impl<'u> Interpreter<'u> {
             holds
         };
         self.note_use(holds);
+        self.note_loop_test(holds);
         self.flow = self.narrowed(self.flow, holds, Cause { parting: Parting::LoopEnd, ..Cause::branch(cond, true) });
         self.take_element(looped);
     }

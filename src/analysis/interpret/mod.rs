@@ -3,6 +3,7 @@
 //! Both arms of a branch run, each for its own set of threads. A write holds for the set that made it, so no state is
 //! ever forked or joined. The run checks each site as it passes, and leaves a trace of its accesses.
 
+mod active_mask;
 mod aliases;
 mod assembly;
 mod builtins;
@@ -15,6 +16,7 @@ mod expressions;
 mod flow;
 mod lifetimes;
 mod loops;
+mod multiples;
 mod participation;
 mod places;
 mod ranges;
@@ -76,6 +78,7 @@ struct Interpreter<'u> {
     jumps: Vec<Jump<'u>>,
     frames: Vec<Frame<'u>>,
     aliases: FxHashMap<Slot, aliases::Alias>,
+    multiples: multiples::Multiples,
     lifetimes: lifetimes::Lifetimes<'u>,
     position: Position,
     /// `threadIdx`, `blockIdx`, `blockDim` and `gridDim`, by axis.
@@ -96,7 +99,8 @@ struct Interpreter<'u> {
     /// Shuffles from absent lanes: who was active, who is there in the witness, and what to report if the value is used.
     spoilers: Vec<(Active, Threads, super::Defect)>,
     guessed_overloads: Vec<Loc>,
-    active_mask: Option<collectives::ActiveMask<'u>>,
+    active_mask: Option<active_mask::ActiveMask<'u>>,
+    loose_votes: Vec<active_mask::LooseVote>,
     /// Regions that were indexed through a type of unknown size, so that offsets there are not in bytes.
     unscaled: FxHashSet<Sym>,
     met_flags: bool,
@@ -124,6 +128,7 @@ pub fn run<'u>(unit: &'u Unit, survey: &'u Survey, root: &'u Root, shape: Shape,
         jumps: Vec::new(),
         frames: Vec::new(),
         aliases: FxHashMap::default(),
+        multiples: multiples::Multiples::NONE,
         lifetimes: Default::default(),
         position,
         coordinates: Default::default(),
@@ -140,6 +145,7 @@ pub fn run<'u>(unit: &'u Unit, survey: &'u Survey, root: &'u Root, shape: Shape,
         spoilers: Vec::new(),
         guessed_overloads: Vec::new(),
         active_mask: None,
+        loose_votes: Vec::new(),
         unscaled: FxHashSet::default(),
         met_flags: false,
         polling: false,

@@ -6,7 +6,7 @@ use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Taint, Threads}
 use crate::analysis::survey::Site;
 use crate::analysis::trace::calls;
 use crate::analysis::{Defect, Fault, Guard, Parting, Uniformity, Witness};
-use crate::ir::{BinaryOp, Expr, ExprKind, Name, Node, Operation};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name, Node};
 use crate::source::Loc;
 
 /// Pairs of threads that are tried for one literal.
@@ -116,15 +116,27 @@ impl<'u> Interpreter<'u> {
             return None;
         }
         let callers = *self.algebra.threads(active);
-        let voters = match *self.algebra.op(mask.sym) {
+        // A variable of one or two bytes keeps only some of a ballot's lanes.
+        let (ballot, kept) = match *self.algebra.op(mask.sym) {
+            Op::Binary(BinaryOp::Comma, ballot, Int { constant: bytes @ 1..=2, .. }) => {
+                (ballot, (1 << (8 * bytes)) - 1)
+            }
+            _ => (mask, u32::MAX),
+        };
+        let voters = match *self.algebra.op(ballot.sym) {
             _ if mask.is_known() => Active::EVERYONE,
-            Op::Ballot(voters) if mask == mask.sym.into() => voters,
+            Op::Ballot(voters) if mask == mask.sym.into() && ballot == ballot.sym.into() => voters,
             _ => return None,
         };
         let named = |this: &Self, thread: usize| match mask.is_known() {
             true => Threads::of_warp(thread, this.algebra.at(mask, thread) as u32),
-            false => Threads::of_warp(thread, this.algebra.threads(voters).0[thread / 32]),
+            false => Threads::of_warp(thread, this.algebra.threads(voters).0[thread / 32] & kept),
         };
+        if self.algebra.literals(voters).iter().any(|vote| self.algebra.literals(active).contains(&vote.opposite())) {
+            let text =
+                "the mask names the lanes for which a condition holds, and the callers are the others".to_owned();
+            return Some(self.defect(Fault::CallerOutsideMask, site, Witness { text, ..self.picture(callers) }));
+        }
         let (only_voters, only_callers) = (self.lane_literals(voters, active), self.lane_literals(active, voters));
         // The two may be one condition in two spellings, or the guard may test the mask itself.
         if !only_callers.is_empty()
@@ -300,60 +312,6 @@ impl<'u> Interpreter<'u> {
         Some((readers, self.spoilers.len() - 1))
     }
 
-    /// A shuffle from a fixed lane needs that lane, and `__activemask()` does not promise it.
-    pub(super) fn note_active_mask_use(&mut self, site: &Site, party: Party, lane: Int) {
-        let misuse = self.defect(Fault::ActiveMaskAsGroup, site, self.split_warp_witness());
-        let reads_fixed_lane = matches!(site.intrinsic.operation, Operation::Shuffle(_))
-            && matches!(party, Party::Mask(_))
-            && lane.is_known();
-        if reads_fixed_lane {
-            self.facts.note_defect(misuse);
-        } else if let Some(origin) = &mut self.active_mask {
-            origin.misuse = misuse;
-        }
-    }
-
-    /// A bit of the active mask decides whether a shuffled value counts, so the mask stands for the group's members.
-    pub(super) fn check_membership_test(&mut self, cond: Int, loc: &Loc) {
-        let Some(origin) = self.active_mask.as_ref().filter(|origin| origin.shuffled_since) else { return };
-        const MOST_SYMBOLS: usize = 24;
-        let mut pending = vec![cond.sym];
-        for _ in 0..MOST_SYMBOLS {
-            let Some(sym) = pending.pop() else { return };
-            let operands = self
-                .algebra
-                .operands(sym)
-                .into_iter()
-                .filter(|&operand| self.algebra.taint(operand).has(Taint::ACTIVE_MASK));
-            match self.algebra.op(sym) {
-                Op::Binary(BinaryOp::BitAnd | BinaryOp::Shr, mask, _) | Op::Binary(BinaryOp::BitAnd, _, mask)
-                    if mask.sym == origin.mask =>
-                {
-                    return self.facts.note_defect(Defect { used_at: Some(*loc), ..origin.misuse.clone() });
-                }
-                Op::Binary(..) | Op::IsZero(_) | Op::Both(..) | Op::Sum(_) => {
-                    pending.extend(operands.map(|operand| operand.sym).filter(|&operand| operand > origin.mask))
-                }
-                _ => {}
-            }
-        }
-    }
-
-    pub(super) fn split_warp_witness(&self) -> Witness {
-        let callers = *self.algebra.threads(self.flow.active);
-        let first = callers.iter().next().unwrap_or_default();
-        let together: Threads = (callers & Threads::of_warp(first, !0))
-            .iter()
-            .enumerate()
-            .filter(|(rank, _)| rank % 32 < 11)
-            .map(|(_, thread)| thread)
-            .collect();
-        let lanes = Threads::of_warp(0, together.0[first / 32]).describe("lane");
-        let text =
-            format!("if {lanes} of a warp arrive ahead of the others, each part takes itself for the whole group");
-        Witness { text, named: self.words(together), ..self.picture(callers) }
-    }
-
     /// Looks at a value that leaves the thread, through a plain store to `address` or through an atomic.
     pub(super) fn check_stored(&mut self, value: Int, address: Option<Int>, loc: &'u Loc) {
         let active = self.flow.active;
@@ -364,19 +322,7 @@ impl<'u> Interpreter<'u> {
                 self.facts.note_defect(Defect { used_at: Some(*loc), ..defect.clone() });
             }
         }
-        let Some(origin) = &self.active_mask else { return };
-        let follows_mask = |value: Int| {
-            self.algebra.taint(value).has(Taint::ACTIVE_MASK) && !self.algebra.taint(value).has(Taint::ATOMIC)
-        };
-        let elects_leader = self.algebra.literals(active).iter().any(|literal| {
-            self.algebra.taint(literal.sym.into()).has(Taint::ACTIVE_MASK)
-                && self.algebra.uniformity_of(literal.sym) < Uniformity::WARP
-        });
-        let by_fixed_lane =
-            self.algebra.threads(active).count() * 2 < self.algebra.threads(origin.active).count() && !elects_leader;
-        if follows_mask(value) && by_fixed_lane || address.is_some_and(follows_mask) && !elects_leader {
-            self.facts.note_defect(Defect { used_at: Some(*loc), ..origin.misuse.clone() });
-        }
+        self.check_active_mask_stored(value, address, loc);
     }
 
     pub(super) fn defect(&self, fault: Fault, site: &Site, witness: Witness) -> Defect {

@@ -152,7 +152,7 @@ impl<'u> Interpreter<'u> {
     }
 
     /// A type of unknown size counts as one byte, which makes no two elements overlap.
-    fn size(&mut self, ty: TypeId) -> i64 {
+    pub(super) fn size(&mut self, ty: TypeId) -> i64 {
         match &self.unit[ty] {
             Type::Int { bytes, .. } | Type::Float { bytes } => (*bytes).into(),
             Type::Pointer(_) | Type::Reference(_) => 8,
@@ -468,7 +468,7 @@ impl<'u> Interpreter<'u> {
         const LOOKBACK: usize = 4;
         let accesses = &self.trace.accesses;
         let recent = accesses.len().saturating_sub(LOOKBACK)..accesses.len();
-        for read in recent.clone().filter(|&read| accesses[read].result != Sym::NONE && self.store.watched_below > 0) {
+        for read in recent.clone().filter(|&read| accesses[read].result != Sym::NONE) {
             let loaded = Int::from(accesses[read].result);
             let Some(other) = [(a, b), (b, a)].into_iter().find_map(|(x, y)| (x == loaded).then_some(y)) else {
                 continue;
@@ -476,7 +476,8 @@ impl<'u> Interpreter<'u> {
             let write = (recent.start..read).rfind(|&write| {
                 accesses[write].action == Action::Write(other) && accesses[write].address == accesses[read].address
             });
-            self.trace.retries.extend(write.map(|write| (write, read)));
+            self.trace.elections.extend(write);
+            self.trace.retries.extend(write.filter(|_| self.store.watched_below > 0).map(|write| (write, read)));
         }
     }
 }

@@ -5,7 +5,7 @@ use super::flow::{Cause, Exit, Flow};
 use super::value::Value;
 use crate::analysis::domain::Int;
 use crate::analysis::trace::{Cover, Scope};
-use crate::ir::{BinaryOp, Declarator, Expr, ExprKind, Node, Stmt, StmtKind, Storage, Type, VarId};
+use crate::ir::{BinaryOp, Declarator, Expr, ExprKind, Node, Stmt, StmtKind, Storage, Type, UnaryOp, VarId};
 
 impl<'u> Interpreter<'u> {
     pub(super) fn execute(&mut self, stmt: &'u Stmt) {
@@ -191,6 +191,12 @@ impl<'u> Interpreter<'u> {
                 self.temporary(expr, result);
             }
             ExprKind::Cast { value, .. } if matches!(self.unit[expr.ty], Type::Void) => self.discard(value),
+            // Only an `assert` throws a test away.
+            ExprKind::Binary(BinaryOp::Eq | BinaryOp::And, ..) | ExprKind::Unary(UnaryOp::Not, _) => {
+                let value = self.evaluate(expr);
+                let holds = self.truth_of(&value);
+                self.note_assertion(holds);
+            }
             _ => drop(self.evaluate(expr)),
         }
     }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::checks::Check;
 use super::value::{fold, is_dim3};
 use crate::ir::{BinaryOp, Expr, ExprKind, Factors, Node, Type, Unit, VarId};
 
@@ -71,7 +72,7 @@ fn mentions(definitions: &Definitions, expr: &Expr, variables: &[VarId], depth: 
     found
 }
 
-pub fn of(unit: &Unit, definitions: &Definitions, block: &Expr, arg: &Expr) -> Factors {
+pub fn of(unit: &Unit, definitions: &Definitions, checks: &[Check], block: &Expr, arg: &Expr) -> Factors {
     let product = Product::of(unit, definitions, arg);
     let divides = |extent: &Expr| {
         let extent = Product::of(unit, definitions, extent);
@@ -83,5 +84,7 @@ pub fn of(unit: &Unit, definitions: &Definitions, block: &Expr, arg: &Expr) -> F
     let has_others = product.has_others || product.variables.len() > usize::from(axis.is_some());
     let sizes_block = product.variables.len() > 1
         && extents(unit, definitions, block).iter().any(|extent| mentions(definitions, extent, &product.variables, 0));
-    Factors { constant: product.constant, axis, has_others, sizes_block }
+    let checks = checks.iter().filter(|(variable, _)| product.variables.contains(variable));
+    let checked = checks.map(|&(_, modulus)| modulus).max().unwrap_or(1);
+    Factors { constant: product.constant, axis, has_others, sizes_block, checked }
 }

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::LAUNCH;
+use super::checks::{self, Check};
 use super::effects::{Effects, changed_by, variable};
 use super::factors::{self, Definitions};
 use super::value::{self, Ints, Value, fit, is_dim3};
@@ -38,6 +39,7 @@ struct Frame {
     state: State,
     effects: Effects,
     definitions: Definitions,
+    checks: Vec<Check>,
     broken: State,
     /// For each open `switch`, the state on entry and what it tests.
     switches: Vec<(State, Option<VarId>, Option<i64>)>,
@@ -172,6 +174,7 @@ impl<'u> Follower<'u> {
         if self.frame.state.is_none() && !is_entry {
             return;
         }
+        self.frame.checks.extend(checks::of(self.unit, stmt));
         match &stmt.kind {
             StmtKind::Block(statements) => statements.iter().for_each(|stmt| self.stmt(stmt)),
             StmtKind::Decl(declarators) => {
@@ -436,8 +439,10 @@ impl<'u> Follower<'u> {
         template_args: &[Option<Expr>],
     ) -> Value {
         let [grid, block] = shape.map(|extents| self.extents(extents));
-        let factors: Vec<_> =
-            args.iter().map(|arg| factors::of(self.unit, &self.frame.definitions, shape[1], arg)).collect();
+        let factors: Vec<_> = args
+            .iter()
+            .map(|arg| factors::of(self.unit, &self.frame.definitions, &self.frame.checks, shape[1], arg))
+            .collect();
         let args: Vec<_> = args.iter().map(|arg| self.value(arg).ints().known()).collect();
         let constants: Vec<_> = template_args.iter().map(|arg| self.value(arg.as_ref()?).ints().known()).collect();
         let named = if let ExprKind::Unary(_, inner) = &kernel.bare().kind { inner.bare() } else { kernel.bare() };

@@ -1,5 +1,6 @@
 //! Finds the launches of a unit, and their shapes and constant arguments, by following the code that makes them.
 
+mod checks;
 mod effects;
 mod factors;
 mod follow;

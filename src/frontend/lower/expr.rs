@@ -8,7 +8,7 @@ use super::tree::Node;
 use super::types::is_volatile;
 use super::variables::constant;
 use crate::frontend::text::QualifiedName;
-use crate::ir::{Expr, ExprKind, TypeId, UnaryOp};
+use crate::ir::{Expr, ExprKind, Intrinsic, TypeId, UnaryOp};
 
 fn unary_operator(node: &Node) -> UnaryOp {
     match node.cursor.unary_operator() {
@@ -77,6 +77,16 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         }
     }
 
+    fn names_intrinsic(&self, node: &Node) -> bool {
+        node.run.clone().is_some_and(|mut run| run.any(|at| Intrinsic::named(self.text.get(at)).is_some()))
+    }
+
+    /// An intrinsic in `sizeof` must still compile, so it stays as the arm of a choice that no thread takes.
+    fn unevaluated(&mut self, node: &Node, operand: &'l Node<'tu>, ty: TypeId) -> ExprKind {
+        let [never, size] = [ExprKind::Int(0), self.folded(node)].map(|kind| self.make(node.loc, ty, kind));
+        ExprKind::Conditional { cond: never.into(), then: self.expr(operand).into(), otherwise: size.into() }
+    }
+
     fn cast(&mut self, node: &Node, value: &'l Node<'tu>) -> ExprKind {
         let to_reference = node.run.as_ref().zip(value.run.as_ref()).is_some_and(|(whole, operand)| {
             let closer = (whole.start..operand.start).rfind(|&at| matches!(self.text.get(at), ")" | ">"));
@@ -90,6 +100,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
     fn expr_kind(&mut self, node: &'l Node<'tu>, ty: TypeId) -> Option<Made> {
         let operands: Vec<&Node> = node.expressions().collect();
         Some(Made::Kind(match (node.kind(), &operands[..]) {
+            (CXCursor_UnaryExpr, [operand]) if self.names_intrinsic(operand) => self.unevaluated(node, operand, ty),
             (
                 CXCursor_IntegerLiteral
                 | CXCursor_FloatingLiteral

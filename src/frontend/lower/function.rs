@@ -248,8 +248,6 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
         if let Some(declared) = source.instance.and_then(|(instance, _)| instance.arguments()) {
             self.refine_parameters(&function, &declared);
         }
-        // A call through a base class may be anywhere.
-        self.loose_names.extend((function.is_virtual && marked).then(|| (function.name.clone(), function.key.span)));
         self.standings[id.0 as usize].marked = marked;
         self.unit.functions[id.0 as usize] = function;
         Some(())

@@ -5,6 +5,7 @@ use clang_sys::*;
 use super::body::Body;
 use super::call::call;
 use super::declarations::{Definition, plain_name};
+use super::instances::pattern_of;
 use super::tree::Node;
 use super::types::written_class;
 use crate::frontend::clang::Cursor;
@@ -45,7 +46,9 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
                 && is_wanted(member)
                 && !member.is_defaulted()
                 && !member.is_deleted()
-                && let Some(definition) = member.definition().and_then(|found| Definition::of(&self.unit.record, found))
+                && let Some(definition) = pattern_of(member)
+                    .or(member.definition())
+                    .and_then(|found| Definition::of(&self.unit.record, found))
                 && !definition.is_blank()
             {
                 self.unit.function_of(definition);

@@ -158,8 +158,11 @@ impl<'tu> Lowerer<'_, 'tu> {
 
     /// The record of the template that an instance was made from, if it has been met.
     pub fn pattern_record(&self, instance: RecordId) -> Option<RecordId> {
-        let class = self.classes[instance.0 as usize].0.filter(|class| class.specialized_from().is_some())?;
-        let pattern = (!self.is_model(class)).then(|| Self::record_key(written_class(class)))?;
+        let class = self.classes[instance.0 as usize].0?;
+        let origin = class.specialized_from().filter(|_| !self.is_model(class))?;
+        // A member class of an instance lists members of its own, at the place of those that were written.
+        let is_member = class.location().serial() == origin.location().serial();
+        let pattern = Self::record_key(written_class(if is_member { origin } else { class }));
         self.records.get(&pattern).copied().filter(|&pattern| pattern != instance)
     }
 

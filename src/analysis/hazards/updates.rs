@@ -1,0 +1,44 @@
+//! Plain reads of shared memory that take the result of atomics with no sync after them.
+
+use rustc_hash::FxHashSet;
+
+use super::Finder;
+use crate::analysis::trace::{Action, Trace};
+
+/// How many of the atomics before a read are held against it.
+const MOST_ATOMICS: usize = 4;
+
+impl Finder<'_, '_> {
+    /// The reads that want what the atomics before them add up to. One that waits in a loop, or that more atomics
+    /// follow before the next sync, is a peek that any value will do for.
+    pub(super) fn final_reads(&self, times: &[usize]) -> Vec<usize> {
+        let Trace { accesses, waits, .. } = self.trace;
+        let Some(start) = times.iter().position(|&time| accesses[time].is_atomic()) else { return Vec::new() };
+        let phase = |time: usize| waits.partition_point(|wait| wait.time <= time);
+        let (mut peeks, mut next_atomic) = (FxHashSet::default(), None);
+        for &time in times.iter().rev() {
+            let access = &accesses[time];
+            if access.is_atomic() {
+                next_atomic = Some(phase(time));
+            } else if access.polls && access.volatile || next_atomic == Some(phase(time)) {
+                peeks.insert(access.loc);
+            }
+        }
+        let is_final = |&time: &usize| accesses[time].action == Action::Read && !peeks.contains(accesses[time].loc);
+        times[start..].iter().copied().filter(is_final).collect()
+    }
+
+    pub(super) fn find_after_atomics(&mut self, times: &[usize], finals: &[usize]) {
+        let accesses = &self.trace.accesses;
+        let atomics =
+            Vec::from_iter(times.iter().copied().filter(|&time| accesses[time].action == Action::Atomic(true)));
+        let mut seen = FxHashSet::default();
+        for &read in finals {
+            for &atomic in atomics[..atomics.partition_point(|&time| time < read)].iter().rev().take(MOST_ATOMICS) {
+                if seen.insert((accesses[atomic].loc, accesses[read].loc)) {
+                    self.witness(atomic, read);
+                }
+            }
+        }
+    }
+}
