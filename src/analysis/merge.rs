@@ -138,6 +138,10 @@ impl Facts {
         }
     }
 
+    pub(super) fn suppose_everywhere(&mut self, clause: &str) {
+        self.functions.values_mut().for_each(|function| function.suppositions.extend([clause.to_owned()]));
+    }
+
     /// Makes fixes in a template and below it rest on the instances that were not run.
     pub(super) fn suppose_alike(&mut self, root: Loc) {
         let Some(name) = self.functions.get(&root).map(|function| function.name.clone()) else { return };

@@ -36,8 +36,7 @@ pub fn settle(facts: &mut Facts, trace: &mut Trace) {
     trace.waits.iter_mut().for_each(|wait| wait.paired = paired.contains(wait.loc));
     if trace.waits.iter().any(|wait| wait.paired) {
         // A rewrite keeps the order of lock step, in which one arm ends before the other starts.
-        let clause = "the arms of a branch that each sync the same lanes do not pass data to each other";
-        facts.functions.values_mut().for_each(|function| function.suppositions.extend([clause.to_owned()]));
+        facts.suppose_everywhere("the arms of a branch that each sync the same lanes do not pass data to each other");
     }
 }
 

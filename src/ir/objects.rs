@@ -1,13 +1,17 @@
 //! The functions that an object runs with no call that names them.
 
-use super::{Expr, ExprKind, FunctionId, Node, RecordId, Role, Stmt, StmtKind, Type, TypeId, Unit};
+use super::{Expr, ExprKind, FunctionId, Node, Record, RecordId, Role, Stmt, StmtKind, Type, TypeId, Unit};
 
 impl Unit {
     /// The class of an object, or of an array's elements.
-    pub fn class_of(&self, ty: TypeId) -> Option<RecordId> {
+    pub fn class_of(&self, ty: TypeId) -> Option<&Record> {
+        Some(&self[self.class_id(ty)?])
+    }
+
+    fn class_id(&self, ty: TypeId) -> Option<RecordId> {
         match self[ty] {
             Type::Record(record) => Some(record),
-            Type::Array { element, .. } => self.class_of(element),
+            Type::Array { element, .. } => self.class_id(element),
             _ => None,
         }
     }
@@ -17,10 +21,10 @@ impl Unit {
         let mut classes = Vec::new();
         Node::Stmt(body).walk(&mut |node| match node {
             Node::Stmt(Stmt { kind: StmtKind::Decl(declarators), .. }) => {
-                classes.extend(declarators.iter().filter_map(|declarator| self.class_of(self[declarator.var].ty)));
+                classes.extend(declarators.iter().filter_map(|declarator| self.class_id(self[declarator.var].ty)));
             }
             Node::Expr(Expr { kind: ExprKind::Construct { .. } | ExprKind::Call(_), ty, .. }) => {
-                classes.extend(self.class_of(*ty));
+                classes.extend(self.class_id(*ty));
             }
             _ => {}
         });
@@ -28,7 +32,7 @@ impl Unit {
         classes.dedup();
         let mut next = 0;
         while let Some(&class) = classes.get(next) {
-            for part in self[class].fields.iter().filter_map(|field| self.class_of(field.ty)) {
+            for part in self[class].fields.iter().filter_map(|field| self.class_id(field.ty)) {
                 if self[part].has_destructor && !classes.contains(&part) {
                     classes.push(part);
                 }

@@ -73,14 +73,3 @@ pub struct Field {
     pub volatile: bool,
     pub bit_field: bool,
 }
-
-impl super::Unit {
-    /// The class of an object of that type, or of its elements.
-    pub fn class_of(&self, ty: TypeId) -> Option<&Record> {
-        match self[ty] {
-            Type::Array { element, .. } => self.class_of(element),
-            Type::Record(record) => Some(&self[record]),
-            _ => None,
-        }
-    }
-}

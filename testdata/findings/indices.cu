@@ -135,3 +135,24 @@ void launch(int* a, int n) {
   first_block_clears_the_total<<<4, 32>>>(a, a);
   barrier_in_two_halves<<<1, 64>>>(a);
 }
+
+__global__ void table_filled_in_a_loop(int* a) {
+  __shared__ int table[256];
+  for (int i = threadIdx.x; i < 256; i += blockDim.x) table[i] = a[i];
+  a[threadIdx.x] = table[a[threadIdx.x + 300] & 255]; //~ thread-order
+}
+
+__global__ void groups_of_a_run_time_size(int* a, int size) {
+  __shared__ volatile int s[128];
+  const int t = threadIdx.x, rank = t & (size - 1);
+  s[t] = a[t];
+  for (int step = size / 2; step > 0; step >>= 1) {
+    if (rank < step) s[t] += s[t + step]; //~ implicit-warp-sync
+  }
+  if (rank == 0) a[t] = s[t];
+}
+
+void launch_more(int* a, int n) {
+  table_filled_in_a_loop<<<1, 64>>>(a);
+  groups_of_a_run_time_size<<<1, 128>>>(a, n);
+}

@@ -1,9 +1,10 @@
 //! Pairs of accesses that two threads of one block are sure to collide in.
 
 use super::{Finder, Pair, overlap};
-use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Taint, Threads};
+use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Sym, Table, Taint, Threads};
 use crate::analysis::trace::{self, Access, Action, Cover, Memory, Trace, Wait};
 use crate::analysis::{Defect, Fault, Reach, Witness, liveness};
+use crate::ir::BinaryOp;
 
 /// How many pairs of threads are tried for one pair of accesses.
 const MOST_THREAD_PAIRS: usize = 2048;
@@ -75,6 +76,7 @@ impl Finder<'_, '_> {
         }
         let is_trusted = self.attempt.attested && !self.is_library;
         let warps = warps.filter(|_| is_trusted && !self.is_handed_over(first, second));
+        let warps = warps.filter(|_| !self.keeps_to_groups(a, b));
         let lanes = lanes.filter(|_| self.is_warp_memory(a, b) || !self.is_handed_over(first, second));
         let width = |(t, u): Pair| Reach::Lanes(((t ^ u) + 1).next_power_of_two() as u8);
         for (reach, pair) in
@@ -82,6 +84,24 @@ impl Finder<'_, '_> {
         {
             self.report(first, second, reach, Some(self.describe(a, b, pair)));
         }
+    }
+
+    /// A guard on `thread & (size - 1)` keeps to aligned groups, which no witness may lay across the edge of a warp.
+    fn keeps_to_groups(&mut self, a: &Access, b: &Access) -> bool {
+        let algebra = self.algebra;
+        let is_rank = |term: Sym| match *algebra.op(term) {
+            Op::Binary(BinaryOp::BitAnd, thread, mask) => {
+                thread.table != Table::ZERO && mask.constant == -1 && !mask.is_known() && !algebra.varies(mask.sym)
+            }
+            _ => false,
+        };
+        let tests_rank = |literal: &Literal| matches!(*algebra.op(literal.sym), Op::Negative(value) if algebra.terms(value.sym).iter().any(|term| is_rank(term.0)));
+        let is_grouped = [a, b].iter().all(|access| algebra.literals(access.active).iter().any(tests_rank));
+        if is_grouped {
+            self.facts
+                .suppose_everywhere("groups of a size known only at run time are powers of two, and at most a warp");
+        }
+        is_grouped
     }
 
     fn has_split_barrier_round(&self, a: &Access, b: &Access) -> bool {

@@ -268,18 +268,18 @@ impl<'u> Interpreter<'u> {
     }
 
     fn note_entry(&mut self, id: FunctionId, call: Option<&'u Loc>) {
+        let function = &self.unit[id];
+        if let Some(method) = self.frames.iter().map(|frame| frame.function).chain([function]).find(|it| it.is_virtual)
+        {
+            let clause = format!("any call of `{}` through a base class is like those that were followed", method.name);
+            self.function_facts(function).suppositions.insert(clause);
+        }
         if !self.entered.insert((id, call.map_or(std::ptr::null(), std::ptr::from_ref))) {
             return;
         }
-        let function = &self.unit[id];
         let caller = self.frames.last().map(|frame| frame.function);
         let in_damaged_caller = self.frames.iter().any(|frame| frame.function.damaged);
-        let mut running = self.frames.iter().map(|frame| frame.function).chain([function]);
-        let dispatched = running.find(|function| function.is_virtual);
         let facts = self.function_facts(function);
-        facts.suppositions.extend(dispatched.map(|method| {
-            format!("any call of `{}` through a base class is made like those that were followed", method.name)
-        }));
         facts.incomplete |= function.damaged || in_damaged_caller;
         facts.callers.extend(call.zip(caller).map(|(call, caller)| (*call, caller.key)));
     }

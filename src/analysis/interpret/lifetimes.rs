@@ -54,7 +54,7 @@ impl<'u> Lifetimes<'u> {
 
 impl<'u> Interpreter<'u> {
     fn has_destructor(&self, ty: TypeId) -> bool {
-        self.unit.class_of(ty).is_some_and(|class| self.unit[class].has_destructor)
+        self.unit.class_of(ty).is_some_and(|class| class.has_destructor)
     }
 
     fn object(&self, place: Place, loc: &'u Loc) -> Object<'u> {
