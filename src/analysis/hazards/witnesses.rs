@@ -96,7 +96,7 @@ impl Finder<'_, '_> {
             _ => false,
         };
         let tests_rank = |literal: &Literal| matches!(*algebra.op(literal.sym), Op::Negative(value) if algebra.terms(value.sym).iter().any(|term| is_rank(term.0)));
-        let is_grouped = [a, b].iter().all(|access| algebra.literals(access.active).iter().any(tests_rank));
+        let is_grouped = [a, b].iter().any(|access| algebra.literals(access.active).iter().any(tests_rank));
         if is_grouped {
             self.facts
                 .suppose_everywhere("groups of a size known only at run time are powers of two, and at most a warp");

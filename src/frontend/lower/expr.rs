@@ -8,7 +8,7 @@ use super::tree::Node;
 use super::types::is_volatile;
 use super::variables::constant;
 use crate::frontend::text::QualifiedName;
-use crate::ir::{Expr, ExprKind, Intrinsic, TypeId, UnaryOp};
+use crate::ir::{Expr, ExprKind, Intrinsic, Operation, TypeId, UnaryOp};
 
 fn unary_operator(node: &Node) -> UnaryOp {
     match node.cursor.unary_operator() {
@@ -78,7 +78,8 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
     }
 
     fn names_intrinsic(&self, node: &Node) -> bool {
-        node.run.clone().is_some_and(|mut run| run.any(|at| Intrinsic::named(self.text.get(at)).is_some()))
+        let is_site = |word: &str| Intrinsic::named(word).is_some() || Operation::named(word).is_some();
+        node.run.clone().is_some_and(|mut run| run.any(|at| is_site(self.text.get(at))))
     }
 
     /// An intrinsic in `sizeof` must still compile, so it stays as the arm of a choice that no thread takes.
