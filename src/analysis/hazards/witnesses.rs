@@ -90,9 +90,9 @@ impl Finder<'_, '_> {
     fn keeps_to_groups(&mut self, a: &Access, b: &Access) -> bool {
         let algebra = self.algebra;
         let is_rank = |term: Sym| match *algebra.op(term) {
-            Op::Binary(BinaryOp::BitAnd, thread, mask) => {
+            Op::Binary(BinaryOp::BitAnd, a, b) => [(a, b), (b, a)].into_iter().any(|(thread, mask)| {
                 thread.table != Table::ZERO && mask.constant == -1 && !mask.is_known() && !algebra.varies(mask.sym)
-            }
+            }),
             _ => false,
         };
         let tests_rank = |literal: &Literal| matches!(*algebra.op(literal.sym), Op::Negative(value) if algebra.terms(value.sym).iter().any(|term| is_rank(term.0)));
