@@ -152,7 +152,18 @@ __global__ void groups_of_a_run_time_size(int* a, int size) {
   if (rank == 0) a[t] = s[t];
 }
 
+__global__ void weights_next_to_the_bins(int* a, int n, int weight) {
+  extern __shared__ int bins[];
+  int* weights = bins + n;
+  bins[threadIdx.x] = 0;
+  weights[threadIdx.x] = weight;
+  __syncthreads();
+  atomicAdd(&bins[a[threadIdx.x]], 1);
+  a[threadIdx.x] = weights[63 - threadIdx.x];
+}
+
 void launch_more(int* a, int n) {
+  weights_next_to_the_bins<<<1, 64, 512>>>(a, n, n);
   table_filled_in_a_loop<<<1, 64>>>(a);
   groups_of_a_run_time_size<<<1, 128>>>(a, n);
 }

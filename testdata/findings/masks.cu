@@ -203,3 +203,14 @@ __global__ void loose_vote_picks_the_fast_way(int* a) {
 __global__ void site_in_sizeof(int* a) {
   a[threadIdx.x] = sizeof(__shfl_xor(a[0], 1)); //~ legacy-intrinsic
 }
+
+__global__ void spare_trips_change_nothing(int* a) {
+  int v = a[threadIdx.x];
+  while (__any_sync(__activemask(), v > 0)) v = max(v - 9, 0);
+  a[threadIdx.x] = v;
+}
+
+__global__ void own_bit_of_a_loose_vote(int* a) {
+  const unsigned big = __ballot_sync(__activemask(), a[threadIdx.x] > 5), lane = threadIdx.x % 32;
+  a[threadIdx.x] = (big >> lane & 1) + (big & 1u << lane);
+}

@@ -67,7 +67,11 @@ impl Finder<'_, '_> {
         // In an array that was cleared, a read may mean to find nothing yet of what other code stores later.
         let is_repeat =
             |time: usize| phase.iter().take(MOST_ACCESSES).any(|&own| accesses[own].loc == accesses[time].loc);
+        let mut fills =
+            times[..start].iter().map(|&time| accesses[time].action).filter(|&action| action != Action::Read);
+        let is_blank = fills.next().is_none_or(|first| fills.all(|other| other == first));
         let is_open = self.is_library
+            || !is_blank
             || regions[&accesses[first].region].escaped
             || regions.values().any(|region| region.mixed && region.memory == Memory::Shared)
             || start > 0 && !times[end..].iter().copied().filter(stores_data).all(is_repeat);

@@ -104,6 +104,10 @@ impl<'u> Interpreter<'u> {
     /// a result, or that runs a loop in which each lane tests for itself, is right for any group.
     fn vote_behind(&self, value: Int) -> Option<&LooseVote> {
         let vote = |sym: Sym| self.loose_votes.iter().rev().find(|vote| vote.result == sym);
+        let is_own_bit = |bit: Int| {
+            bit.is_known()
+                && (0..self.algebra.tables.size).all(|thread| self.algebra.at(bit, thread) as u32 == 1 << (thread % 32))
+        };
         let mut pending = vec![value];
         for _ in 0..MOST_SYMBOLS {
             let sym = pending.pop()?.sym;
@@ -111,12 +115,16 @@ impl<'u> Interpreter<'u> {
                 _ if let Some(vote) = vote(sym) => return Some(vote),
                 Op::Select(cond, then, otherwise) => {
                     let tested = self.algebra.literal(cond).and_then(|literal| vote(literal.sym));
-                    if let Some(vote) = tested.filter(|vote| vote.ends_loop) {
+                    if let Some(vote) = tested.filter(|vote| vote.ends_loop && then.is_known() && otherwise.is_known())
+                    {
                         return Some(vote);
                     }
                     pending.extend([then, otherwise]);
                 }
                 Op::Both(..) | Op::Load(..) => {}
+                // A lane's own bit is the same in any group.
+                Op::Binary(BinaryOp::Shr, _, lane) if lane.is_known() && lane.as_constant().is_none() => {}
+                Op::Binary(BinaryOp::BitAnd, _, bit) if is_own_bit(bit) => {}
                 _ => pending.extend(self.algebra.operands(sym)),
             }
             pending.retain(|&part| self.algebra.taint(part).has(Taint::ACTIVE_MASK));
