@@ -71,7 +71,9 @@ impl SourceFile {
     pub fn position(&self, offset: u32) -> (u32, u32) {
         let starts = self.line_starts.get_or_init(|| {
             let first = if self.bytes.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
-            std::iter::once(first).chain(memchr::memchr_iter(b'\n', &self.bytes).map(|at| at as u32 + 1)).collect()
+            let ends =
+                memchr::memchr2_iter(b'\n', b'\r', &self.bytes).filter(|&at| !self.bytes[at..].starts_with(b"\r\n"));
+            std::iter::once(first).chain(ends.map(|at| at as u32 + 1)).collect()
         });
         let line = starts.partition_point(|&start| start <= offset).max(1);
         let before = self.bytes.get(starts[line - 1] as usize..offset as usize).unwrap_or_default();

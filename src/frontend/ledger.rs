@@ -10,6 +10,7 @@ use super::worker::{CPU_SECONDS, MEMORY_BYTES};
 use super::{Ledger, Unanalyzed, suppose};
 use crate::ir::Name;
 use crate::project::lexer::{Key, Lexer};
+use crate::project::outline::Item;
 use crate::project::scan::{Branch, Signs};
 use crate::project::{Job, Project};
 use crate::source::{FileId, Span, covering};
@@ -169,25 +170,25 @@ impl<'p> Accounts<'p> {
     /// Device code that no unit lowered, in which there is no site to list.
     fn missed_functions(&self, file: FileId) -> impl Iterator<Item = Unanalyzed> {
         let scan = self.project.scan(file);
-        scan.items.iter().filter(|item| item.is_function && item.signs.any(Signs::DEVICE_CODE)).filter_map(
-            move |item| {
-                let name = Span { file, start: item.name_at.start, end: item.name_at.end };
-                let whole = Span { file, start: item.at.start, end: item.at.end };
-                let has_site = scan
-                    .sites
-                    .get(scan.sites.partition_point(|site| site.start < whole.start))
-                    .is_some_and(|site| site.start < whole.end);
-                if has_site || item.body.is_none() || self.is_lowered(whole) {
-                    return None;
-                }
-                let cooperates = item.signs.any(Signs::SITE | Signs::SHARED | Signs::VOLATILE);
-                let unparsed = || {
-                    (cooperates && self.active_in(name).next().is_some())
-                        .then(|| gap(name, "parse-error", "this function was not understood"))
-                };
-                self.failure(name).filter(|_| cooperates || item.signs.any(Signs::KERNEL)).or_else(unparsed)
-            },
-        )
+        // A bracket that is never closed makes one item of all the functions after it.
+        let holds_body = move |item: &&Item| item.body.is_some() || self.project.text(file, &item.at).ends_with(b"}");
+        scan.items.iter().filter(|item| item.signs.any(Signs::DEVICE_CODE)).filter(holds_body).filter_map(move |item| {
+            let name = Span { file, start: item.name_at.start, end: item.name_at.end };
+            let whole = Span { file, start: item.at.start, end: item.at.end };
+            let has_site = scan
+                .sites
+                .get(scan.sites.partition_point(|site| site.start < whole.start))
+                .is_some_and(|site| site.start < whole.end);
+            if has_site || self.is_lowered(whole) {
+                return None;
+            }
+            let cooperates = item.signs.any(Signs::SITE | Signs::SHARED | Signs::VOLATILE);
+            let unparsed = || {
+                (cooperates && self.active_in(name).next().is_some())
+                    .then(|| gap(name, "parse-error", "this function was not understood"))
+            };
+            self.failure(name).filter(|_| cooperates || item.signs.any(Signs::KERNEL)).or_else(unparsed)
+        })
     }
 
     fn skipped_region(&self, span: Span) -> Option<Span> {

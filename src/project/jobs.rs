@@ -103,7 +103,8 @@ impl Project {
 
     pub fn holds_cuda(&self, file: FileId) -> bool {
         let scan = self.scan(file);
-        !scan.sites.is_empty() || scan.items.iter().any(|item| item.is_function && item.signs.any(Signs::CUDA))
+        !scan.sites.is_empty()
+            || scan.items.iter().any(|item| item.signs.any(if item.is_function { Signs::CUDA } else { Signs::KERNEL }))
     }
 
     /// The files whose code must be lowered, by path.

@@ -127,6 +127,21 @@ fn a_header_is_checked_in_each_variant_that_a_file_makes_of_it() {
 }
 
 #[test]
+fn a_bracket_that_is_never_closed_does_not_hide_the_kernels_after_it() {
+    let kernel = "__global__ void k(int* p) { __shared__ int s[32]; s[threadIdx.x] = 1; p[threadIdx.x] = s[0]; }\n";
+    for stray in ["int table[\n", "int sum(\n"] {
+        let report = Project::of(&[("a.cu", format!("{stray}{kernel}"))]).report(&[]);
+        assert_eq!(entries(&report, "findings").len() + entries(&report, "unanalyzed").len(), 1, "{stray}");
+    }
+}
+
+#[test]
+fn lines_that_end_in_a_carriage_return_alone_are_counted() {
+    let report = Project::of(&[("a.cu", DIVERGENT.replace('\n', "\r"))]).report(&[]);
+    assert_eq!(places(&report, "findings"), ["a.cu:2 divergent-barrier"]);
+}
+
+#[test]
 fn a_header_whose_include_is_switched_off_is_a_unit_of_its_own() {
     let project = Project::of(&[("a.cu", "#if 0\n#include \"spare.cuh\"\n#endif\n"), ("spare.cuh", DIVERGENT)]);
     assert_eq!(places(&project.report(&[]), "findings"), ["spare.cuh:2 divergent-barrier"]);
