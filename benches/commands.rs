@@ -1,17 +1,35 @@
-//! Times `check`, `diff`, `apply` and the HTML report on generated trees, in which one kernel in ten needs a fix.
+//! Measures the commands on generated trees with GNU time. `cargo bench -- memory` takes the trees of a million lines.
 
-use std::path::Path;
+use std::fs;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
-const RUNS: usize = 3;
-/// Files, and kernels in each.
-const TREES: [(usize, usize); 5] = [(1, 40), (1, 400), (1, 4000), (100, 10), (1000, 10)];
-const COMMANDS: [&[&str]; 4] = [&["check"], &["diff"], &["apply"], &["diff", "--html", "report.html"]];
+const COMMANDS: [&[&str]; 5] =
+    [&["check"], &["diff"], &["apply"], &["diff", "--html", "report.html"], &["diff", "--patches", "series"]];
 
-fn kernel(number: usize) -> String {
-    let step = if number.is_multiple_of(10) {
-        "if (t < d) { s[t] += s[t + d]; __syncthreads(); }"
+const SOUND_HELPER: &str = "__device__ inline float helper(float v) { return v * v; }\n";
+const FAULTY_HELPER: &str = "__device__ inline float helper(float v) { return v + __shfl_xor(v, 1); }\n";
+
+#[derive(Clone, Copy)]
+struct Tree {
+    files: usize,
+    /// In each file.
+    kernels: usize,
+    /// One kernel in this many needs a fix.
+    one_in: usize,
+    /// The header of the function that every kernel calls.
+    helper: &'static str,
+}
+
+struct Cost {
+    /// User and system time, workers included.
+    seconds: f64,
+    /// The peak of the largest process.
+    mebibytes: u64,
+}
+
+fn kernel(number: usize, is_faulty: bool) -> String {
+    let step = if is_faulty {
+        "if (t < d) { s[t] += s[t + d];\n      __syncthreads(); }"
     } else {
         "if (t < d) s[t] += s[t + d];\n    __syncthreads();"
     };
@@ -19,7 +37,7 @@ fn kernel(number: usize) -> String {
         "__global__ void sum{number}(float* out, const float* in, int n) {{
   __shared__ float s[256];
   int t = threadIdx.x, i = blockIdx.x * 256 + t;
-  s[t] = i < n ? in[i] : 0;
+  s[t] = helper(i < n ? in[i] : 0);
   __syncthreads();
   for (int d = 128; d > 0; d /= 2) {{
     {step}
@@ -32,29 +50,52 @@ void run{number}(float* out, float* in, int n) {{ sum{number}<<<(n + 255) / 256,
     )
 }
 
-fn time(folder: &Path, (files, kernels): (usize, usize), arguments: &[&str]) -> Duration {
-    for file in 0..files {
-        let text: String = (file * kernels..(file + 1) * kernels).map(kernel).collect();
-        std::fs::write(folder.join(format!("{file}.cu")), text).expect("the scratch folder is writable");
+fn measure(tree: Tree, arguments: &[&str]) -> Cost {
+    let folder = tempfile::tempdir().expect("a scratch folder");
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).expect("the folder is writable");
+    write("helper.cuh", tree.helper);
+    for file in 0..tree.files {
+        let numbers = file * tree.kernels..(file + 1) * tree.kernels;
+        let kernels: String = numbers.map(|number| kernel(number, number.is_multiple_of(tree.one_in))).collect();
+        write(&format!("{file}.cu"), &format!("#include \"helper.cuh\"\n{kernels}"));
     }
-    let mut command = Command::new(env!("CARGO_BIN_EXE_warpmend"));
-    command.args(arguments).current_dir(folder).stdout(Stdio::null()).stderr(Stdio::null());
-    let start = Instant::now();
-    let status = command.status().expect("warpmend starts");
+    let mut command = Command::new("time");
+    command.args(["--quiet", "--format=%U %S %M", "--output=.cost", env!("CARGO_BIN_EXE_warpmend")]).args(arguments);
+    command.current_dir(folder.path()).stdout(Stdio::null()).stderr(Stdio::null());
+    let status = command.status().expect("GNU time is installed");
     // Only `apply` leaves nothing to report.
     assert_eq!(status.code(), Some(i32::from(arguments != ["apply"])), "{arguments:?}");
-    start.elapsed()
+    let cost = fs::read_to_string(folder.path().join(".cost")).expect("time writes its output");
+    let numbers: Vec<f64> = cost.split_whitespace().map(|word| word.parse().expect("a number")).collect();
+    Cost { seconds: numbers[0] + numbers[1], mebibytes: numbers[2] as u64 >> 10 }
+}
+
+fn times() {
+    println!("| Files | Kernels a file | `check` | `diff` | `apply` | `diff --html` | `diff --patches` |");
+    println!("|---|---|---|---|---|---|---|");
+    for (files, kernels) in [(1, 40), (1, 400), (1, 4000), (100, 10), (1000, 10)] {
+        let tree = Tree { files, kernels, one_in: 10, helper: SOUND_HELPER };
+        let median = |arguments| {
+            let mut times = [(); 3].map(|()| measure(tree, arguments).seconds);
+            times.sort_by(f64::total_cmp);
+            format!("{:.2} s", times[1])
+        };
+        println!("| {files} | {kernels} | {} |", COMMANDS.map(median).join(" | "));
+    }
+}
+
+fn memory() {
+    println!("| Faulty kernels | Helper | `check` | `diff` | `apply` |\n|---|---|---|---|---|");
+    for (one_in, helper) in [(10, SOUND_HELPER), (1, SOUND_HELPER), (10, FAULTY_HELPER)] {
+        let cell = |arguments: &&[&str]| {
+            let cost = measure(Tree { files: 1000, kernels: 77, one_in, helper }, arguments);
+            format!("{} MiB, {:.0} s", cost.mebibytes, cost.seconds)
+        };
+        let helper = if helper == SOUND_HELPER { "sound" } else { "faulty" };
+        println!("| 1 in {one_in} | {helper} | {} |", Vec::from_iter(COMMANDS[..3].iter().map(cell)).join(" | "));
+    }
 }
 
 fn main() {
-    println!("| Files | Kernels a file | `check` | `diff` | `apply` | `diff --html` |\n|---|---|---|---|---|---|");
-    for tree in TREES {
-        let median = |arguments| {
-            let mut times =
-                [(); RUNS].map(|()| time(tempfile::tempdir().expect("a scratch folder").path(), tree, arguments));
-            times.sort();
-            format!("{:.2} s", times[RUNS / 2].as_secs_f64())
-        };
-        println!("| {} | {} | {} |", tree.0, tree.1, COMMANDS.map(median).join(" | "));
-    }
+    if std::env::args().any(|argument| argument == "memory") { memory() } else { times() }
 }
