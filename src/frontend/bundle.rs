@@ -3,15 +3,18 @@
 //! Each file keeps its byte offsets. Its `#include` lines name other files of the bundle by number, so that clang
 //! follows the project's choices and opens nothing. Bodies that cannot matter are blank.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::links::{Context, Links};
 use super::lower::Lowered;
 use super::model;
 use super::select::{Selection, Use};
+use crate::project::index::ItemId;
 use crate::project::scan::{Scan, Signs};
 use crate::project::{Job, Project, Target};
 use crate::source::FileId;
@@ -26,6 +29,9 @@ pub struct Bundle {
     pub entry: String,
     pub files: Vec<BundleFile>,
     pub supposed: Vec<String>,
+    /// Other units, of which only the functions that this one needs are lowered.
+    pub linked: Vec<Bundle>,
+    pub context: Context,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -59,6 +65,7 @@ pub struct Lessons {
     pub computed_headers: Vec<String>,
     /// Device code reached something that was left out.
     pub keep_more: bool,
+    pub links: Links,
 }
 
 impl Lessons {
@@ -72,7 +79,7 @@ impl Lessons {
         let learnt = !found.is_empty() || lowered.reached_blank && !self.keep_more;
         self.computed_headers.extend(found);
         self.keep_more |= lowered.reached_blank;
-        learnt
+        self.links.learn(project, job, lowered) || learnt
     }
 }
 
@@ -134,6 +141,12 @@ impl Closure {
 
 impl Bundle {
     pub fn of(project: &Project, job: &Job, target: Target, lessons: &Lessons) -> Bundle {
+        let alone = |(job, wanted)| Bundle::alone(project, job, target, lessons, wanted);
+        let (linked, context) = (lessons.links.units.iter().map(alone).collect(), lessons.links.context.clone());
+        Bundle { linked, context, ..Bundle::alone(project, job, target, lessons, &BTreeSet::new()) }
+    }
+
+    fn alone(project: &Project, job: &Job, target: Target, lessons: &Lessons, wanted: &BTreeSet<ItemId>) -> Bundle {
         let mut entries: Vec<FileId> = job.flags.pre_includes.iter().filter_map(|path| project.file_at(path)).collect();
         entries.push(job.file);
         let computed =
@@ -142,7 +155,7 @@ impl Bundle {
         let closure =
             Closure::of(project, job, computed.iter().filter_map(|(_, file)| *file).chain(entries.clone()).collect());
         let ids: Vec<FileId> = closure.files.iter().map(|(file, _)| *file).collect();
-        let selection = Selection::of(project, job, &ids, lessons.keep_more);
+        let selection = Selection::of(project, job, &ids, wanted, lessons.keep_more);
 
         let built_in = |name: &str, text: String| BundleFile {
             id: model::FILE,
@@ -164,7 +177,14 @@ impl Bundle {
         for file in entries {
             let _ = write!(entry, "{}", include(Some(file), ""));
         }
-        Bundle { main: job.file, entry, files, supposed: job.supposed.clone() }
+        Bundle {
+            main: job.file,
+            entry,
+            files,
+            supposed: job.supposed.clone(),
+            linked: Vec::new(),
+            context: Context::default(),
+        }
     }
 }
 

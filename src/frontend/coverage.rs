@@ -6,16 +6,20 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Unanalyzed;
 use super::launch::{callers, with_callers};
-use super::lower::Lowered;
+use super::links::definers;
+use super::lower::{Import, Lowered};
 use crate::ir::{
     Callee, Expr, ExprKind, Function, Intrinsic, Name, Node, ParseError, Space, Stmt, StmtKind, Storage, Unit, VarId,
 };
 use crate::project::Project;
+use crate::project::scan::Signs;
 use crate::source::{FileId, Loc, Span};
 
 #[derive(Default)]
 pub struct Coverage {
     pub entered: BTreeSet<FileId>,
+    /// The files of the units that were linked to it.
+    pub linked: BTreeSet<FileId>,
     pub inactive: Vec<Span>,
     /// The errors in the files that the unit owns.
     pub errors: Vec<ParseError>,
@@ -30,7 +34,7 @@ pub struct Coverage {
     pub doubts: Vec<Unanalyzed>,
 }
 
-fn is_site(expr: &Expr) -> bool {
+pub fn is_site(expr: &Expr) -> bool {
     let ExprKind::Call(call) = &expr.kind else { return false };
     matches!(&call.callee, Callee::Builtin(name) if Intrinsic::named(name).is_some() || &**name == "sync")
 }
@@ -106,11 +110,30 @@ impl<'u> Unknowns<'u> {
     }
 }
 
+/// The calls of functions that cooperate, whose definitions are in the tree and could not be linked.
+fn unlinked(project: &Project, imports: &[Import]) -> Vec<Unanalyzed> {
+    let mut verdicts = FxHashMap::default();
+    let mut matters = |import: &Import| {
+        *verdicts.entry((import.name.clone(), import.class.clone(), import.declared_in)).or_insert_with(|| {
+            let mut found = definers(project, import);
+            found.retain(|id| !project.item(*id).signs.any(Signs::KERNEL));
+            project.may_cooperate(found)
+        })
+    };
+    let gap = |import: &Import| Unanalyzed {
+        span: import.used_at.span,
+        kind: "unlinked",
+        reason: format!("`{}` is defined in another unit, and this call could not be followed there", import.name),
+    };
+    imports.iter().filter(|import| matters(import)).map(gap).collect()
+}
+
 impl Coverage {
     pub fn of(project: &Project, owned: &[FileId], lowered: &Lowered) -> Coverage {
         let unit = &lowered.unit;
         let mut coverage = Coverage {
             entered: lowered.entered.clone(),
+            linked: lowered.linked.clone(),
             inactive: unit.inactive.clone(),
             errors: unit.errors.iter().filter(|error| owned.contains(&error.span.file)).cloned().collect(),
             lowered: unit
@@ -120,6 +143,7 @@ impl Coverage {
                 .chain(lowered.host_functions.iter().copied())
                 .collect(),
             loose_names: lowered.loose_names.clone(),
+            doubts: unlinked(project, &lowered.imports),
             ..Coverage::default()
         };
         let names: FxHashMap<Loc, &Name> = lowered.unknown_names.iter().map(|(loc, name)| (*loc, name)).collect();

@@ -9,7 +9,7 @@ use super::pool::Failure;
 use super::worker::{CPU_SECONDS, MEMORY_BYTES};
 use super::{Ledger, Unanalyzed, suppose};
 use crate::ir::Name;
-use crate::project::lexer::{Key, Lexer};
+use crate::project::lexer::Key;
 use crate::project::outline::Item;
 use crate::project::scan::{Branch, Signs};
 use crate::project::{Job, Project};
@@ -211,7 +211,6 @@ impl<'p> Accounts<'p> {
     fn stray_mention(&self, name: &Name, files: &BTreeSet<FileId>) -> Option<Span> {
         let (project, key) = (self.project, Key::of(&**name));
         let mut audience: Option<FxHashSet<FileId>> = None;
-        let aliases = project.index.aliases(key);
         project.index.users(key).find_map(|id| {
             let (file, item) = (id.0, project.item(id));
             let whole = Span { file, start: item.at.start, end: item.at.end };
@@ -229,9 +228,7 @@ impl<'p> Accounts<'p> {
             let sees = audience
                 .get_or_insert_with(|| files.iter().flat_map(|file| project.audience(*file, key)).collect())
                 .contains(&file);
-            let bytes = &project.sources.get(file).filter(|_| sees)?.bytes;
-            let mentions = Lexer::within(bytes, whole.range()).filter(|token| aliases.contains(&Key::of(token.text)));
-            mentions.map(|token| Span { file, start: token.start, end: token.end() }).find(|span| {
+            sees.then(|| project.mentions_in(id, key))?.find(|span| {
                 match self.active_in(*span).next() {
                     Some(_) => !is_lowered,
                     // The host's pass of the compiler may see a launch that the device's does not.

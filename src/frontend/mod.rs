@@ -7,6 +7,7 @@ mod clang;
 mod coverage;
 mod launch;
 mod ledger;
+mod links;
 mod lower;
 mod model;
 mod pool;
@@ -26,7 +27,7 @@ use self::ledger::Accounts;
 use self::lower::Lowered;
 use self::pool::Pool;
 pub use self::worker::worker_main;
-use crate::ir::{Expr, Name, Unit};
+use crate::ir::{Expr, Name, Space, Unit};
 use crate::project::{Job, Project, Target};
 use crate::source::{FileId, Loc, Sources, Span};
 
@@ -57,7 +58,7 @@ pub struct Libclang {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unanalyzed {
     pub span: Span,
-    /// `inactive`, `parse-error`, `crash`, `timeout`, `limit` or `encoding`.
+    /// `inactive`, `parse-error`, `crash`, `timeout`, `limit`, `unlinked` or `encoding`.
     pub kind: &'static str,
     pub reason: String,
 }
@@ -74,7 +75,7 @@ pub struct Ledger {
 
 pub struct ParsedUnit<T> {
     pub job: Job,
-    /// The main file and all that it includes.
+    /// The main file and all that it includes, and the same of the units that were linked to it.
     pub files: BTreeSet<FileId>,
     pub result: T,
 }
@@ -151,7 +152,7 @@ impl Frontend {
         let mut units = Vec::new();
         for (job, outcome) in jobs.iter().zip(outcomes) {
             let coverage = outcome.map(|(coverage, result)| {
-                units.push(ParsedUnit { job: job.clone(), files: coverage.entered.clone(), result });
+                units.push(ParsedUnit { job: job.clone(), files: &coverage.entered | &coverage.linked, result });
                 coverage
             });
             accounts.add(job, coverage);
@@ -160,9 +161,11 @@ impl Frontend {
     }
 }
 
-/// Puts back what the bundle had changed: the names of the headers, and the places within a launch.
+/// Puts back what the bundle had changed or left out: the names of the headers, the places within a launch, and
+/// the prototypes in other units.
 fn complete(project: &Project, Lowered { mut unit, .. }: Lowered) -> Unit {
     for function in unit.functions.iter_mut().filter(|function| project.sources.get(function.span.file).is_some()) {
+        function.declared_apart = function.space != Space::Kernel && project.is_declared_apart(function.key.span);
         let (span, patches) = (function.span, &project.scan(function.span.file).patches);
         let own = patches[patches.partition_point(|patch| patch.start < span.start)..]
             .iter()

@@ -13,7 +13,7 @@ use super::{Error, STACK_BYTES, WORKER_COMMAND, clang};
 use crate::project::{Job, Project, Target};
 
 /// How often one job is parsed, as each parse shows what the bundle lacked.
-const MOST_PARSES: usize = 4;
+const MOST_PARSES: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Failure {

@@ -2,6 +2,8 @@
 //!
 //! A wrong guess is not silent: the lowering says when device code calls a blank body, and the unit is parsed again.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -48,7 +50,8 @@ fn is_small(item: &Item) -> bool {
 }
 
 impl<'p> Selection<'p> {
-    pub fn of(project: &'p Project, job: &Job, files: &[FileId], keep_more: bool) -> Self {
+    /// `wanted` are the functions that another unit needs of this one.
+    pub fn of(project: &'p Project, job: &Job, files: &[FileId], wanted: &BTreeSet<ItemId>, keep_more: bool) -> Self {
         let mut selection = Selection {
             project,
             usage: FxHashMap::default(),
@@ -78,7 +81,9 @@ impl<'p> Selection<'p> {
         for (id, item) in items() {
             let on_device = item.signs.any(Signs::DEVICE_CODE);
             let matters = on_device || selection.launchers.contains(&id) || cooperating.contains(&id);
-            if matters && owned.contains(&id.0) && project.in_focus(id.0, item) {
+            if wanted.contains(&id) {
+                selection.keep(id, Use::Root, if on_device { Side::Device } else { Side::Host });
+            } else if matters && owned.contains(&id.0) && project.in_focus(id.0, item) {
                 let only_launches = !on_device && selection.launchers.contains(&id);
                 selection.keep(id, Use::Root, if only_launches { Side::Host } else { Side::Device });
             } else if item.body.is_none() && !item.is_function && on_device || item.implicit && on_device || keep_more {

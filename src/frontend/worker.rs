@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::bundle::{Bundle, FOLDER};
 use super::clang::{self, Index};
-use super::lower::{self, Lowered};
+use super::lower::{Lowered, Program};
 use super::{STACK_BYTES, model};
 use crate::scratch::Scratch;
 
@@ -110,6 +110,14 @@ impl Parser {
 
     /// `None` if libclang crashed, after which the parser is of no more use.
     pub fn parse(&self, bundle: &Bundle) -> Option<Lowered> {
+        let mut program = Program::of(bundle);
+        for part in [bundle].into_iter().chain(&bundle.linked) {
+            program = self.add(program, part)?;
+        }
+        Some(program.finish(&bundle.context))
+    }
+
+    fn add(&self, program: Program, bundle: &Bundle) -> Option<Program> {
         let (entry, prelude) = (format!("{FOLDER}/entry.cpp"), format!("{FOLDER}/model.h"));
         let mut files = vec![(entry.as_str(), bundle.entry.as_str())];
         files.extend(bundle.files.iter().map(|file| (file.name.as_str(), file.text.as_str())));
@@ -124,7 +132,7 @@ impl Parser {
             files.push((&prelude, model::PRELUDE));
         }
         let unit = self.index.parse(&arguments, &files, false)?;
-        Some(lower::lower(&unit, &entry, bundle))
+        Some(program.with(&unit, &entry, bundle))
     }
 }
 

@@ -110,6 +110,8 @@ pub struct Function {
     pub span: Span,
     /// Prototypes other than the definition.
     pub declarations: Vec<Span>,
+    /// It has further prototypes, in other units or inside functions.
+    pub declared_apart: bool,
     pub space: Space,
     pub role: Role,
     /// Declared `virtual`, or an override, even one that does not say so.

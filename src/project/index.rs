@@ -13,6 +13,8 @@ pub type ItemId = (FileId, usize);
 
 #[derive(Clone, Debug, Default)]
 pub struct Index {
+    /// The macros that stand for the `<<<...>>>` of a launch.
+    pub(super) configuring_macros: Vec<Key>,
     /// The definitions of each macro that expand to signs of CUDA.
     signed_macros: FxHashMap<Key, Vec<(FileId, Signs)>>,
     /// For each name of a function or macro, the macros whose bodies hold it.
@@ -25,6 +27,12 @@ impl Index {
     pub(super) fn of(scans: &BTreeMap<FileId, Scan>) -> Index {
         let mut index = Index::default();
         let defines = || scans.iter().flat_map(|(file, scan)| scan.defines.iter().map(move |define| (*file, define)));
+        let mut found: FxHashSet<Key> = defines().filter(|(_, it)| it.configures).map(|(_, it)| it.name).collect();
+        while !found.is_empty() {
+            index.configuring_macros.extend(&found);
+            let forwarding = defines().filter(|(_, it)| it.forwards_to.is_some_and(|name| found.contains(&name)));
+            found = forwarding.map(|(_, it)| it.name).filter(|name| !index.configuring_macros.contains(name)).collect();
+        }
         let macros: FxHashSet<Key> = defines().map(|(_, define)| define.name).collect();
         let functions = scans.values().flat_map(|scan| &scan.items).filter(|item| item.body.is_some());
         let known: FxHashSet<Key> = functions.map(|item| item.name).chain(macros.iter().copied()).collect();

@@ -48,7 +48,7 @@ impl Project {
     pub fn audience(&self, file: FileId, name: Key) -> FxHashSet<FileId> {
         let declares = |file: &FileId| self.scan(*file).items.iter().any(|item| item.name == name && item.is_function);
         let mut audience = FxHashSet::default();
-        for header in self.closure(file).into_iter().filter(declares) {
+        for header in self.closure(file).into_iter().filter(declares).chain(self.declarers_apart(file, name)) {
             audience.extend(self.includers(header));
         }
         // A header may count on what was included before it.
@@ -117,7 +117,7 @@ impl Project {
 
     /// The file through which a header is best parsed: a unit that there is anyway, or else the nearest CUDA file
     /// that includes it, the nearest other source, or the outermost header.
-    fn main_for(&self, header: FileId, mains: &BTreeMap<FileId, Vec<FileId>>) -> FileId {
+    pub(super) fn main_for(&self, header: FileId, mains: &BTreeMap<FileId, Vec<FileId>>) -> FileId {
         let includers = self.includers(header);
         let is_top = |file: &&FileId| !self.graph.includers.contains_key(file);
         let is_cuda = |file: &&FileId| self.path(**file).extension().is_some_and(|ending| ending == "cu");

@@ -6,16 +6,18 @@ mod includes;
 pub mod index;
 mod jobs;
 pub mod lexer;
+mod linkage;
 pub mod outline;
 pub mod patches;
 pub mod scan;
 mod walk;
+mod writes;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -23,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use self::includes::Listing;
 use self::index::{Index, ItemId};
 use self::lexer::{Key, Lexer};
+use self::linkage::Symbols;
 use self::outline::{DEEPEST, Item};
 use self::scan::Scan;
 use self::walk::{Choice, LARGEST_FILE, Tree};
@@ -103,6 +106,7 @@ struct Graph {
     include_dirs: Vec<PathBuf>,
     /// The files that include each file, by path.
     includers: FxHashMap<FileId, Vec<FileId>>,
+    symbols: OnceLock<Symbols>,
 }
 
 #[derive(Debug)]
@@ -200,7 +204,7 @@ impl Project {
         let mut include_dirs: Vec<PathBuf> = all_flags().flat_map(|flags| flags.include_dirs.clone()).collect();
         let mut seen = FxHashSet::default();
         include_dirs.retain(|folder| seen.insert(folder.clone()));
-        let mut graph = Graph { by_path, listing, include_dirs, includers: FxHashMap::default() };
+        let mut graph = Graph { by_path, listing, include_dirs, ..Graph::default() };
         let (index, bombs) = (Index::of(&scans), bombs::find(&sources, &scans));
 
         let mut files: Vec<_> = sources.iter().collect();
@@ -225,14 +229,14 @@ impl Project {
             scans: scanned,
             graph: graph.into(),
         };
-        project.scans.keys().copied().collect::<Vec<_>>().into_iter().for_each(|file| project.add_macro_signs(file));
+        project.scans.keys().copied().collect::<Vec<_>>().into_iter().for_each(|file| project.apply_macros(file));
         project.count_sites();
         project.plan(request);
         project
     }
 
     /// A file that is compiled sees the macros of what it includes. A header may see those of any header too.
-    fn add_macro_signs(&mut self, file: FileId) {
+    fn apply_macros(&mut self, file: FileId) {
         let Some(mut scan) =
             self.scans.get_mut(&file).and_then(Arc::get_mut).map(|entry| std::mem::take(&mut entry.scan))
         else {
@@ -244,6 +248,8 @@ impl Project {
         });
         self.index
             .complete(&mut scan, |definer| !is_compiled(file) && !is_compiled(definer) || related.contains(&definer));
+        let bytes = self.sources.get(file).map_or(&[][..], |source| &source.bytes);
+        scan.patch_launches(bytes, &self.index.configuring_macros);
         if let Some(entry) = self.scans.get_mut(&file).and_then(Arc::get_mut) {
             entry.scan = scan;
         }
@@ -261,7 +267,7 @@ impl Project {
             Arc::make_mut(&mut project.index).replace(file, self.scan(file), &scan);
             project.scans.insert(file, self.graph.scanned(self.path(file), scan));
             project.sources.insert(self.path(file).to_path_buf(), bytes);
-            project.add_macro_signs(file);
+            project.apply_macros(file);
         }
         project.count_sites();
         project

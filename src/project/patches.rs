@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::lexer::{Token, is_shouted, opening};
+use super::lexer::{Key, Lexer, Token, closing, is_shouted, opening};
 
 /// The function of the model that stands for `<<<...>>>`.
 pub const CONFIGURE: &str = "$L";
@@ -74,11 +74,54 @@ fn kernel_start(tokens: &[Token], end: usize) -> Option<usize> {
     }
 }
 
+/// Where the body of a macro starts. The tokens start with its name.
+pub(super) fn body_start(tokens: &[Token]) -> usize {
+    let has_parameters = tokens.get(1).is_some_and(|open| open.is("(") && open.start == tokens[0].end());
+    if has_parameters { closing(tokens, 1).map_or(tokens.len(), |close| close + 1) } else { 1 }
+}
+
+/// The same, if the body is a configuration and nothing else.
+pub(super) fn configuration_start(tokens: &[Token]) -> Option<usize> {
+    let open = body_start(tokens);
+    let opens = open < tokens.len() && opens_launch(tokens, open);
+    (opens && configuration_end(tokens, open + 2)? + 3 == tokens.len()).then_some(open)
+}
+
+/// Puts each use of such a macro before its kernel: `k CONFIG(1, 32)(x)` becomes `CONFIG(1, 32) k(x)`.
+pub(super) fn of_configuring_macros(bytes: &[u8], macros: &[Key]) -> Vec<Patch> {
+    let tokens: Vec<_> = Lexer::new(bytes).collect();
+    let text = |range: Range<u32>| &bytes[range.start as usize..range.end as usize];
+    let opens_call = |at: usize| tokens.get(at).is_some_and(|token| token.is("("));
+    let swap = |name: usize| {
+        let close = opens_call(name + 1).then(|| closing(&tokens, name + 1))??;
+        let last = if opens_call(close + 1) { close } else { name };
+        let first = kernel_start(&tokens, name)?;
+        let before = |steps: usize| first.checked_sub(steps).map(|at| &tokens[at]);
+        // Neither the keyword of a directive nor the name of a macro is a kernel.
+        if before(1).is_some_and(|token| token.opens_directive() || token.is("define")) {
+            return None;
+        }
+        let (start, used) = (tokens[first].start, tokens[name].start..tokens[last].end());
+        let (kernel, gap) = (start..tokens[name - 1].end(), tokens[name - 1].end()..used.start);
+        let bytes = [text(used.clone()), text(gap), text(kernel.clone())].concat();
+        let moves =
+            vec![(start..start + used.len() as u32, used.start), (used.end - kernel.len() as u32..used.end, start)];
+        Some(Patch { start, bytes, moves })
+    };
+    (0..tokens.len()).filter(|&at| macros.contains(&Key::of(tokens[at].text))).filter_map(swap).collect()
+}
+
 fn launch(bytes: &[u8], tokens: &[Token], open: usize, in_macro: bool) -> Option<Patch> {
     let close = configuration_end(tokens, open + 2)?;
     let text = |range: Range<u32>| &bytes[range.start as usize..range.end as usize];
     let (brackets, end) = (tokens[open].start, tokens[close + 2].end());
-    // A macro may hold the configuration alone. The kernel is then called with no known shape.
+    let configuration = text(tokens[open + 1].end()..tokens[close].start);
+    if in_macro && configuration_start(tokens) == Some(open) {
+        let mut call = [CONFIGURE.as_bytes(), b"(", configuration, b"),"].concat();
+        call.resize((end - brackets) as usize, b' ');
+        return Some(Patch { start: brackets, bytes: call, moves: Vec::new() });
+    }
+    // With no kernel in sight, that is called with no known shape.
     let kernel = kernel_start(tokens, open).filter(|&start| !in_macro || start > 0);
     let Some(start) = kernel.map(|at| tokens[at].start) else {
         let keep_lines = |&byte: &u8| if matches!(byte, b'\\' | b'\r' | b'\n') { byte } else { b' ' };
@@ -88,7 +131,6 @@ fn launch(bytes: &[u8], tokens: &[Token], open: usize, in_macro: bool) -> Option
             moves: Vec::new(),
         });
     };
-    let configuration = text(tokens[open + 1].end()..tokens[close].start);
     let mut moved = [CONFIGURE.as_bytes(), b"(", configuration, b"),", text(start..brackets)].concat();
     moved.resize((end - start) as usize, b' ');
     let shape = start + 3..start + 3 + configuration.len() as u32;

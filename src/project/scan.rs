@@ -4,7 +4,7 @@ use std::ops::{BitOr, BitOrAssign, Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::lexer::{Key, Kind, Lexer, Token};
+use super::lexer::{Key, Kind, Lexer, Token, closing};
 use super::outline::{self, Item};
 use super::patches::{self, Patch};
 use crate::ir::{Intrinsic, Operation, ptx};
@@ -74,6 +74,10 @@ pub struct Define {
     /// From the name to the end of the body.
     pub at: Range<u32>,
     pub signs: Signs,
+    /// It stands for the `<<<...>>>` of a launch.
+    pub configures: bool,
+    /// Its body is a use of this macro, if that is one, and nothing else.
+    pub forwards_to: Option<Key>,
     pub mentions: Box<[Key]>,
 }
 
@@ -96,6 +100,8 @@ pub struct Scan {
     pub branches: Vec<Branch>,
 
     pub items: Vec<Item>,
+    /// The functions that are declared inside the bodies of others.
+    pub local_prototypes: Vec<Key>,
     /// The name of each barrier and warp intrinsic, or the string that holds one in PTX.
     pub sites: Vec<Range<u32>>,
     pub patches: Vec<Patch>,
@@ -149,6 +155,16 @@ fn is_group_site(tokens: &[Token], at: usize, uses_cub: bool) -> bool {
         }
         [] => false,
     }
+}
+
+/// The name that `extern int f(...);` or `__device__ int f(...);` declares, if such a statement starts here.
+fn prototype(tokens: &[Token], at: usize) -> Option<Key> {
+    if at == 0 || !matches!(tokens[at].text, b"extern" | b"__device__") || tokens[at - 1].is("]") {
+        return None;
+    }
+    let open = (at..tokens.len()).find(|&at| matches!(tokens[at].text, b"(" | b";" | b"=" | b"[" | b"{"))?;
+    let is_declared = tokens[open].is("(") && tokens.get(closing(tokens, open)? + 1)?.is(";");
+    is_declared.then(|| Key::of(tokens[open - 1].text))
 }
 
 pub(super) fn mentions(tokens: &[Token]) -> Box<[Key]> {
@@ -238,10 +254,18 @@ impl<'a> Scanner<'a> {
             self.scan.patches.push(Patch::blank(body[0].start..body[body.len() - 1].end()));
         }
         patches::find(self.bytes, tokens, true, &mut self.scan.patches);
+        let configures = patches::configuration_start(tokens).is_some();
+        let forwards_to = match &tokens[patches::body_start(tokens)..] {
+            [only] => Some(only),
+            call @ [name, open, ..] if open.is("(") && closing(call, 1) == Some(call.len() - 1) => Some(name),
+            _ => None,
+        };
         self.scan.defines.push(Define {
             name: Key::of(name.text),
             at: name.start..tokens[tokens.len() - 1].end(),
-            signs: Signs::of(body),
+            signs: if configures { Signs::LAUNCH } else { Signs::of(body) },
+            configures,
+            forwards_to: forwards_to.map(|name| Key::of(name.text)),
             mentions: mentions(body),
         });
     }
@@ -282,6 +306,10 @@ impl<'a> Scanner<'a> {
             if item.signs.any(Signs::DEVICE_CODE) && !item.signs.any(Signs::LAUNCH) {
                 let from = code.partition_point(|token| token.start < item.at.start);
                 let tokens = &code[from..code.partition_point(|token| token.start < item.at.end)];
+                if let Some(body) = &item.body {
+                    let inside = (0..tokens.len()).filter(|&at| tokens[at].start > body.start);
+                    scan.local_prototypes.extend(inside.filter_map(|at| prototype(tokens, at)));
+                }
                 let uses_cub = ["BlockReduce", "BlockScan", "WarpReduce", "WarpScan"]
                     .iter()
                     .any(|name| item.mentions(Key::of(name)));
@@ -340,6 +368,16 @@ impl Scan {
         }
         let widen = |site: Range<u32>| offsets[site.start as usize]..offsets[site.end as usize - 1] + 1;
         Scan { sites: sites.into_iter().map(widen).collect(), wide: true, ..Scan::default() }
+    }
+
+    /// Adds the patches for the uses of macros that configure a launch, which any file may define.
+    pub(super) fn patch_launches(&mut self, bytes: &[u8], macros: &[Key]) {
+        let mut mentions =
+            self.items.iter().map(|item| &item.mentions).chain(self.defines.iter().map(|it| &it.mentions));
+        if !macros.is_empty() && mentions.any(|names| macros.iter().any(|name| names.binary_search(name).is_ok())) {
+            self.patches.extend(patches::of_configuring_macros(bytes, macros));
+            self.patches.sort_by_key(|patch| patch.start);
+        }
     }
 
     pub fn item_at(&self, offset: u32) -> Option<&Item> {

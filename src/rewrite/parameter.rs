@@ -86,6 +86,7 @@ pub fn add_parameter(draft: &mut Draft, ty: &'static str, name: &str, default: &
         || is_operator
         || is_variadic
         || function.is_virtual
+        || function.declared_apart
         || draft.program.namesakes(function).any(|other| would_compete((draft.unit, function), other))
     {
         return Err(refusal());

@@ -34,13 +34,58 @@ fn a_label_fixes_what_its_switch_tests() {
 
 #[test]
 fn what_may_change_is_only_a_hint() {
-    for change in
-        ["if (c) n = atoi(c);", "while (*c++) n++;", "missing(n);", "int* p = &n; *p = 1;", "[&] { n = 1; }();"]
-    {
+    for change in [
+        "if (c) n = atoi(c);",
+        "while (*c++) n++;",
+        "missing(n);",
+        "int* p = &n; *p = 1;",
+        "[&] { n = 1; }();",
+        "std::cin >> n;",
+    ] {
         assert_blocks(&format!("void f(char* c) {{ int n = 256; {change} k<<<1, n>>>(); }}"), &["256?, 1, 1"]);
     }
     assert_blocks("int n = 256; void f() { k<<<1, n>>>(); }", &["256?, 1, 1"]);
     assert_blocks("void show(int); void f() { int n = 256; show(n); k<<<1, n>>>(); }", &["256, 1, 1"]);
+}
+
+#[test]
+fn a_macro_may_hold_the_configuration_alone() {
+    let args = "#ifdef EDITOR\n#define ARGS(g, b)\n#else\n#define ARGS(g, b) <<< g, b >>>\n#endif\n";
+    assert_blocks(&format!("{args}void f(int n) {{ if (n) k ARGS(n, 96) (n); }}"), &["96, 1, 1"]);
+    assert_blocks(&format!("{args}#define RUN(kernel) kernel ARGS(1, 48)()\nvoid f() {{ RUN(k); }}"), &["48, 1, 1"]);
+    assert_blocks("#define SHAPE <<<1, 64>>>\nvoid f() { k SHAPE(); k SHAPE (1); }", &["64, 1, 1", "64, 1, 1"]);
+    assert_blocks(&format!("{args}#define WIDE(b) ARGS(1, b)\nvoid f() {{ k WIDE(80)(); }}"), &["80, 1, 1"]);
+}
+
+#[test]
+fn a_helper_may_set_the_shape_through_a_reference() {
+    let after = |helper: &str, call: &str, wanted| {
+        assert_blocks(&format!("{helper} void f(int n) {{ int g, b = 8; {call}; k<<<g, b>>>(); }}"), wanted);
+    };
+    after("void s(int n, int& g, int& b) { b = 256; g = n / b; }", "s(n, g, b)", &["256, 1, 1"]);
+    after("void s(int n, int& b) { if (n) return; b *= 4; }", "s(n, b)", &["8, 1, 1", "32, 1, 1"]);
+    after("void s(int n, int& b) { b = 256; if (n) b = n; }", "s(n, b)", &["256?, 1, 1"]);
+    after("void s(int& a, int& b) { b = 256; a = 5; }", "s(b, b)", &["8?, 1, 1"]);
+    assert_blocks("void s(dim3& b) { b.y = 4; } void f() { dim3 b(8); s(b); k<<<1, b>>>(); }", &["8, 4, 1"]);
+}
+
+#[test]
+fn a_const_field_counts_if_every_object_has_the_same() {
+    let of =
+        |class: &str, wanted| assert_blocks(&format!("{class} public: void f() {{ k<<<1, n>>>(); }} }};"), &[wanted]);
+    of("class C { const int n; C() : n(96) {}", "96, 1, 1");
+    of("class C { const int n = 96;", "96, 1, 1");
+    of("struct C { const int n = 96; C() {} C(char) : n(96) {}", "96, 1, 1");
+    for open in [
+        "",
+        "C() {} C(int m) : n(m) {}",
+        "C() {} C(int);",
+        "C() : n(gone()) {}",
+        "C() {} template <class T> C(T m) : n(m) {}",
+    ] {
+        of(&format!("struct C {{ const int n = 96; {open}"), "?, 1, 1");
+    }
+    of("class C { int n = 96;", "?, 1, 1");
 }
 
 #[test]

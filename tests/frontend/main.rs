@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod launches;
+mod linking;
 mod lowering;
 mod mutation;
 mod robustness;

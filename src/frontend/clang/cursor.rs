@@ -129,6 +129,15 @@ impl<'tu> Cursor<'tu> {
         Self::new(unsafe { clang_getCanonicalCursor(self.0) })
     }
 
+    pub fn is_private(self) -> bool {
+        unsafe { clang_getCXXAccessSpecifier(self.0) == CX_CXXPrivate }
+    }
+
+    /// Whether other units can name the declaration.
+    pub fn is_external(self) -> bool {
+        unsafe { clang_getCursorLinkage(self.0) == CXLinkage_External }
+    }
+
     pub fn spelling(self) -> String {
         string(unsafe { clang_getCursorSpelling(self.0) })
     }
@@ -269,8 +278,12 @@ impl<'tu> Type<'tu> {
         [CXType_LValueReference, CXType_RValueReference].contains(&self.kind())
     }
 
+    pub fn spelling(self) -> String {
+        string(unsafe { clang_getTypeSpelling(self.0) })
+    }
+
     pub fn is_pack(self) -> bool {
-        self.kind() == CXType_Unexposed && string(unsafe { clang_getTypeSpelling(self.0) }).ends_with("...")
+        self.kind() == CXType_Unexposed && self.spelling().ends_with("...")
     }
 
     pub fn array_length(self) -> Option<u64> {

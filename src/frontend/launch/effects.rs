@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Call, Callee, Expr, ExprKind, Node, Stmt, StmtKind, Type, UnaryOp, Unit, VarId};
+use crate::ir::{BinaryOp, Call, Callee, Expr, ExprKind, Node, Stmt, StmtKind, Type, UnaryOp, Unit, VarId};
 
 /// The variable that an lvalue is, or is a field of.
 pub fn variable(expr: &Expr) -> Option<VarId> {
@@ -11,6 +11,14 @@ pub fn variable(expr: &Expr) -> Option<VarId> {
         ExprKind::Member { base, arrow: false, .. } | ExprKind::Cast { value: base, to_reference: true, .. } => {
             variable(base)
         }
+        _ => None,
+    }
+}
+
+/// The variable that `stream >> x` fills.
+pub fn extracted(unit: &Unit, expr: &Expr) -> Option<VarId> {
+    match &expr.kind {
+        ExprKind::Binary(BinaryOp::Shr, left, right) if !matches!(unit[left.ty], Type::Int { .. }) => variable(right),
         _ => None,
     }
 }
@@ -67,6 +75,7 @@ impl Effects {
                 )
                 | ExprKind::Assign { target, .. } => effects.written.extend(variable(target)),
                 ExprKind::Call(call) => effects.written.extend(changed_by(unit, call, depth)),
+                ExprKind::Binary(..) => effects.written.extend(extracted(unit, expr)),
                 ExprKind::Lambda(lambda) => {
                     effects.aliased.extend(Effects::within(unit, &unit[*lambda].body, depth).written)
                 }

@@ -4,12 +4,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::LAUNCH;
 use super::checks::{self, Check};
-use super::effects::{Effects, changed_by, variable};
+use super::effects::{Effects, changed_by, extracted, variable};
 use super::factors::{self, Definitions};
 use super::value::{self, Ints, Value, fit, is_dim3};
+use crate::frontend::lower::Standing;
 use crate::ir::{
-    BinaryOp, Call, Callee, Expr, ExprKind, Factors, FunctionId, Launch, Name, Node, Space, Special, Stmt, StmtKind,
-    Storage, Type, TypeId, UnaryOp, Unit, VarId,
+    BinaryOp, Call, Callee, Expr, ExprKind, Factors, FunctionId, Launch, Name, Node, RecordId, Space, Special, Stmt,
+    StmtKind, Storage, Type, TypeId, UnaryOp, Unit, VarId,
 };
 use crate::source::{Loc, Span};
 
@@ -44,34 +45,48 @@ struct Frame {
     /// For each open `switch`, the state on entry and what it tests.
     switches: Vec<(State, Option<VarId>, Option<i64>)>,
     result: Option<Value>,
+    returned: State,
+    /// Host code of a linked unit, whose own launches that unit knows better.
+    is_guest: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Outcome {
+    result: Value,
+    /// What the function leaves in its parameters, by position.
+    parameters: Vec<Value>,
+}
+
+/// The code to follow, and what is known of it beforehand.
+#[derive(Clone, Copy)]
+pub struct Host<'u> {
+    pub unit: &'u Unit,
+    pub standings: &'u [Standing],
+    pub launching: &'u [bool],
+    pub initial_values: &'u FxHashMap<VarId, Expr>,
+    pub fixed_fields: &'u FxHashMap<(RecordId, Name), i64>,
+    /// The globals that keep their initial values.
+    pub unwritten: &'u FxHashSet<VarId>,
 }
 
 pub struct Follower<'u> {
     unit: &'u Unit,
-    launching: &'u [bool],
-    initial_values: &'u FxHashMap<VarId, Expr>,
+    host: Host<'u>,
     frame: Frame,
     depth: usize,
-    runs: FxHashMap<FunctionId, FxHashMap<Vec<(VarId, Value)>, Value>>,
+    runs: FxHashMap<FunctionId, FxHashMap<Vec<(VarId, Value)>, Outcome>>,
     entered: FxHashSet<Loc>,
-    launches: Vec<Launch>,
-    unseen: Vec<(Name, Span)>,
+    pub launches: Vec<Launch>,
+    /// The kernels that were launched with no body in sight.
+    pub unseen: Vec<(Name, Loc)>,
+    /// Those that were read and might have been written.
+    pub globals: FxHashSet<VarId>,
 }
 
 impl<'u> Follower<'u> {
-    pub fn new(unit: &'u Unit, launching: &'u [bool], initial_values: &'u FxHashMap<VarId, Expr>) -> Self {
-        let (runs, entered) = Default::default();
-        Follower {
-            unit,
-            launching,
-            initial_values,
-            frame: Frame::default(),
-            depth: 0,
-            runs,
-            entered,
-            launches: Vec::new(),
-            unseen: Vec::new(),
-        }
+    pub fn new(host: Host<'u>) -> Self {
+        let (frame, runs, entered, launches, unseen, globals) = Default::default();
+        Follower { unit: host.unit, host, frame, depth: 0, runs, entered, launches, unseen, globals }
     }
 
     /// Runs a function with no argument known.
@@ -83,11 +98,7 @@ impl<'u> Follower<'u> {
         self.entered.contains(&key)
     }
 
-    pub fn finish(self) -> (Vec<Launch>, Vec<(Name, Span)>) {
-        (self.launches, self.unseen)
-    }
-
-    fn run(&mut self, function: FunctionId, mut given: Vec<(VarId, Value)>) -> Value {
+    pub fn run(&mut self, function: FunctionId, mut given: Vec<(VarId, Value)>) -> Outcome {
         let runs = self.runs.entry(function).or_default();
         if self.depth > DEEPEST_CALL || runs.len() > MOST_RUNS {
             given.clear();
@@ -95,10 +106,12 @@ impl<'u> Follower<'u> {
         if let Some(result) = runs.get(&given) {
             return result.clone();
         }
-        runs.insert(given.clone(), Value::default());
+        runs.insert(given.clone(), Outcome::default());
         let body = &self.unit[function].body;
         self.entered.insert(self.unit[function].key);
+        let standing = self.host.standings[function.0 as usize];
         let frame = Frame {
+            is_guest: standing.linked && !standing.marked,
             state: Some(given.iter().cloned().collect()),
             effects: Effects::of(self.unit, body),
             ..Frame::default()
@@ -108,7 +121,10 @@ impl<'u> Follower<'u> {
         self.depth += 1;
         self.stmt(body);
         self.depth -= 1;
-        let result = std::mem::replace(&mut self.frame, outer).result.unwrap_or_default();
+        self.frame.state = join(self.frame.state.take(), self.frame.returned.take());
+        let parameters = self.unit[function].params.iter().map(|&param| self.get(param)).collect();
+        let result =
+            Outcome { result: std::mem::replace(&mut self.frame, outer).result.unwrap_or_default(), parameters };
         self.runs.entry(function).or_default().insert(given, result.clone());
         result
     }
@@ -137,10 +153,11 @@ impl<'u> Follower<'u> {
 
     fn get(&mut self, variable: VarId) -> Value {
         let declared = &self.unit[variable];
-        let is_loose = self.frame.effects.aliased.contains(&variable) || declared.storage == Storage::Global;
+        let may_be_written = declared.storage == Storage::Global && !self.host.unwritten.contains(&variable);
+        let is_loose = self.frame.effects.aliased.contains(&variable) || may_be_written;
         let value = self.frame.state.as_ref().and_then(|state| state.get(&variable)).cloned().unwrap_or_else(|| {
             let fixed = declared.default.as_deref().filter(|_| declared.storage == Storage::Constant);
-            let Some(first) = fixed.or(self.initial_values.get(&variable)).filter(|_| self.depth <= DEEPEST_CALL)
+            let Some(first) = fixed.or(self.host.initial_values.get(&variable)).filter(|_| self.depth <= DEEPEST_CALL)
             else {
                 return Value::default();
             };
@@ -149,6 +166,7 @@ impl<'u> Follower<'u> {
             self.depth -= 4;
             value
         });
+        self.globals.extend((may_be_written && value != Value::default()).then_some(variable));
         if is_loose { value.loosened() } else { value }
     }
 
@@ -226,7 +244,7 @@ impl<'u> Follower<'u> {
                 let value = value.as_ref().map(|value| self.value(value)).unwrap_or_default();
                 self.frame.result =
                     Some(self.frame.result.as_ref().map_or(value.clone(), |earlier| earlier.join(&value)));
-                self.frame.state = None;
+                self.frame.returned = join(self.frame.returned.take(), self.frame.state.take());
             }
             StmtKind::Continue | StmtKind::Goto(_) => self.frame.state = None,
             StmtKind::Expr(value) | StmtKind::MemberInit { value, .. } => drop(self.value(value)),
@@ -285,6 +303,12 @@ impl<'u> Follower<'u> {
         }
     }
 
+    fn fixed_field(&self, object: TypeId, field: &Name) -> Option<i64> {
+        let object = if let Type::Pointer(to) = self.unit[object] { to } else { object };
+        let Type::Record(record) = self.unit[object] else { return None };
+        self.host.fixed_fields.get(&(record, field.clone())).copied()
+    }
+
     /// Runs code that control may skip.
     fn perhaps(&mut self, expr: &Expr) -> Value {
         let before = self.frame.state.clone();
@@ -302,7 +326,7 @@ impl<'u> Follower<'u> {
             ExprKind::Member { base, field, .. } => {
                 match (self.value(base), "xyz".find(&**field).filter(|_| field.len() == 1)) {
                     (dims @ Value::Dims(_), Some(axis)) => dims.extent(axis),
-                    _ => Ints::default(),
+                    _ => self.fixed_field(base.ty, field).map(Ints::one).unwrap_or_default(),
                 }
             }
             ExprKind::Unary(
@@ -317,6 +341,7 @@ impl<'u> Follower<'u> {
                 let left = self.value(left).ints();
                 let right =
                     if matches!(op, BinaryOp::And | BinaryOp::Or) { self.perhaps(right) } else { self.value(right) };
+                self.loosen(extracted(self.unit, expr));
                 left.combine(&right.ints(), |left, right| value::binary(*op, left, right))
             }
             ExprKind::Assign { op, target, value } => {
@@ -338,10 +363,16 @@ impl<'u> Follower<'u> {
             ExprKind::Construct { args, .. } if is_dim3(self.unit, expr.ty) && args.len() == 3 => {
                 return Value::Dims(vec![[0, 1, 2].map(|axis| self.value(&args[axis]).ints())]);
             }
-            ExprKind::Construct { constructor: Some(constructor), args } => self.follow(*constructor, args, &[]).ints(),
+            ExprKind::Construct { constructor: Some(constructor), args } => {
+                self.follow(*constructor, args, &[]).result.ints()
+            }
             ExprKind::Call(call) => return self.call(call, expr.loc.span),
+            ExprKind::Function(Callee::Unresolved { name, candidates }) if candidates.is_empty() => {
+                self.unseen.extend((!self.frame.is_guest).then(|| (name.clone(), expr.loc)));
+                Ints::default()
+            }
             ExprKind::Function(callee) => self.escape(callee, expr.loc.span),
-            ExprKind::Lambda(lambda) if self.launching[lambda.0 as usize] => {
+            ExprKind::Lambda(lambda) if self.host.launching[lambda.0 as usize] => {
                 let settled = self
                     .frame
                     .state
@@ -370,16 +401,16 @@ impl<'u> Follower<'u> {
     /// A function that is used as a value may be called or launched in any way.
     fn escape(&mut self, callee: &Callee, span: Span) -> Ints {
         for &target in callee.targets() {
-            if self.unit[target].space == Space::Kernel {
+            if self.unit[target].space == Space::Kernel && !self.frame.is_guest {
                 self.record(span, target, &[Default::default()], &[Default::default()], (&[], &[]), &[]);
-            } else if self.launching[target.0 as usize] {
+            } else if self.host.launching[target.0 as usize] {
                 self.enter(target);
             }
         }
         Ints::default()
     }
 
-    fn follow(&mut self, target: FunctionId, args: &[Expr], template_args: &[Option<Expr>]) -> Value {
+    fn follow(&mut self, target: FunctionId, args: &[Expr], template_args: &[Option<Expr>]) -> Outcome {
         let function = &self.unit[target];
         let defaults =
             function.params.iter().skip(args.len()).map_while(|parameter| self.unit[*parameter].default.as_deref());
@@ -392,8 +423,29 @@ impl<'u> Follower<'u> {
             .chain(constants)
             .map(|(arg, parameter)| (*parameter, self.value_as(arg, self.unit[*parameter].ty)))
             .collect();
-        let gives_shape = matches!(self.unit[function.result], Type::Int { .. }) || is_dim3(self.unit, function.result);
-        if self.launching[target.0 as usize] || gives_shape { self.run(target, given) } else { Value::default() }
+        let is_shape = |ty: TypeId| matches!(self.unit[ty], Type::Int { .. }) || is_dim3(self.unit, ty);
+        let sets_shape = |param: &VarId| matches!(self.unit[self.unit[*param].ty], Type::Reference(to) if is_shape(to));
+        let matters = self.host.launching[target.0 as usize]
+            || is_shape(function.result)
+            || function.params.iter().any(sets_shape);
+        if matters { self.run(target, given) } else { Outcome::default() }
+    }
+
+    /// A call of one known function, after which the variables that it took by reference hold what it left there.
+    fn plain_call(&mut self, target: FunctionId, call: &Call) -> Value {
+        let Outcome { result, parameters } = self.follow(target, &call.args, &call.template_args);
+        let changed = changed_by(self.unit, call, 0);
+        self.loosen(changed.clone());
+        for ((arg, param), value) in call.args.iter().zip(&self.unit[target].params).zip(parameters) {
+            let is_passed_once =
+                |own: VarId| call.args.iter().filter(|other| variable(other) == Some(own)).count() == 1;
+            let is_set = matches!(self.unit[self.unit[*param].ty], Type::Reference(_))
+                && variable(arg).is_some_and(|own| changed.contains(&own) && is_passed_once(own));
+            if is_set && value != Value::default() {
+                self.assign(arg, value);
+            }
+        }
+        result
     }
 
     fn call(&mut self, call: &Call, span: Span) -> Value {
@@ -418,10 +470,13 @@ impl<'u> Follower<'u> {
             // These only ask about a kernel or tune it.
             (_, _, []) if name.starts_with("cudaFunc") || name.starts_with("cudaOccupancy") => Value::default(),
             (_, args, []) => args.iter().map(|arg| self.value(arg)).fold(Value::default(), |unknown, _| unknown),
+            ("", _, &[target]) if self.unit[target].space != Space::Kernel && !self.unit[target].is_virtual => {
+                return self.plain_call(target, call);
+            }
             (_, args, all) => {
                 let each = |&target: &FunctionId| match self.unit[target].space {
                     Space::Kernel => Value::Int(self.escape(&Callee::Function(target), span)),
-                    _ => self.follow(target, args, &call.template_args),
+                    _ => self.follow(target, args, &call.template_args).result,
                 };
                 all.iter().map(each).reduce(|a, b| a.join(&b)).unwrap_or_default()
             }
@@ -447,8 +502,9 @@ impl<'u> Follower<'u> {
         let constants: Vec<_> = template_args.iter().map(|arg| self.value(arg.as_ref()?).ints().known()).collect();
         let named = if let ExprKind::Unary(_, inner) = &kernel.bare().kind { inner.bare() } else { kernel.bare() };
         match &named.kind {
+            _ if self.frame.is_guest => {}
             ExprKind::Function(Callee::Unresolved { name, candidates }) if candidates.is_empty() => {
-                self.unseen.push((name.clone(), span))
+                self.unseen.push((name.clone(), named.loc))
             }
             ExprKind::Function(callee) => {
                 let any_marked = callee.targets().iter().any(|target| self.unit[*target].space == Space::Kernel);

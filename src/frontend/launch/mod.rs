@@ -4,15 +4,21 @@ mod checks;
 mod effects;
 mod factors;
 mod follow;
+mod open;
 mod value;
+
+use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::follow::Follower;
+use self::follow::{Follower, Host};
+pub use self::open::Open;
 pub use self::value::{fold, is_dim3};
 use super::lower::Standing;
-use crate::ir::{Call, Callee, Expr, ExprKind, Function, FunctionId, Launch, Name, Node, Space, TypeId, Unit, VarId};
-use crate::source::Span;
+use crate::ir::{
+    Call, Callee, Expr, ExprKind, Function, FunctionId, Launch, Name, Node, RecordId, Space, TypeId, Unit, VarId,
+};
+use crate::source::{Loc, Span};
 
 /// A launch is a call of the model by this name. Its arguments are the grid, the block, the kernel and the kernel's own.
 pub const LAUNCH: &str = "<<<>>>";
@@ -65,22 +71,31 @@ pub fn with_callers(callers: &[Vec<usize>], mut marked: Vec<bool>) -> Vec<bool> 
 fn names_kernel(unit: &Unit, function: &Function) -> bool {
     let mut found = false;
     Node::Stmt(&function.body).walk_exprs(&mut |expr| {
-        found |= is_launch(expr) || expr.referenced().iter().any(|target| unit[*target].space == Space::Kernel);
+        let may_be_one =
+            matches!(&expr.kind, ExprKind::Function(Callee::Unresolved { candidates, .. }) if candidates.is_empty());
+        found |= is_launch(expr)
+            || may_be_one
+            || expr.referenced().iter().any(|target| unit[*target].space == Space::Kernel);
     });
     found
 }
 
-/// Fills `unit.launches`. Kernels that are launched with no body in sight join `loose_names`.
+/// Fills `unit.launches`. Gives what left their shapes open, and the kernels that are launched with no body in sight.
 pub fn find(
     unit: &mut Unit,
     standings: &[Standing],
     initial_values: &FxHashMap<VarId, Expr>,
-    loose_names: &mut Vec<(Name, Span)>,
-) {
+    fixed_fields: &FxHashMap<(RecordId, Name), i64>,
+    unwritten: &BTreeSet<Span>,
+    loose_names: &[(Name, Span)],
+) -> (Open, Vec<(Name, Loc)>) {
     let callers = callers(unit);
     let launching =
         with_callers(&callers, unit.functions.iter().map(|function| names_kernel(unit, function)).collect());
-    let mut follower = Follower::new(unit, &launching, initial_values);
+    let variables = unit.variables.iter().zip((0..).map(VarId));
+    let unwritten = variables.filter(|(it, _)| unwritten.contains(&it.loc.span)).map(|(_, id)| id).collect();
+    let host = Host { unit, standings, launching: &launching, initial_values, fixed_fields, unwritten: &unwritten };
+    let (mut follower, mut entries) = (Follower::new(host), Vec::new());
     let roots = || (0..standings.len()).filter(|&at| standings[at].root && launching[at]);
     let lost: FxHashSet<&Name> = loose_names.iter().map(|(name, _)| name).collect();
     let has_unseen_callers = |at: usize| !standings[at].closed || lost.contains(&unit.functions[at].name);
@@ -92,6 +107,7 @@ pub fn find(
         .map(|(function, _)| function.key)
         .collect();
     for at in roots().filter(|&at| has_unseen_callers(at) || !called_keys.contains(&unit.functions[at].key)) {
+        entries.push(FunctionId(at as u32));
         follower.enter(FunctionId(at as u32));
     }
     for at in roots() {
@@ -99,8 +115,8 @@ pub fn find(
             follower.enter(FunctionId(at as u32));
         }
     }
-    let (mut launches, unseen) = follower.finish();
-    loose_names.extend(unseen);
+    let Follower { mut launches, unseen, globals, .. } = follower;
+    let open = Open::of(host, &callers, &entries, &launches, &globals);
     let mut seen = FxHashSet::default();
     let identity = |launch: &Launch| {
         (
@@ -118,4 +134,5 @@ pub fn find(
         unit.functions[launch.kernel.0 as usize].space = Space::Kernel;
     }
     unit.launches = launches;
+    (open, unseen)
 }

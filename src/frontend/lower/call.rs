@@ -53,6 +53,9 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
                 if let Some(caller) = self.function {
                     self.unit.standings[caller.0 as usize].calls_blank |= is_blank;
                 }
+                if !is_blank {
+                    self.unit.import(function, loc, true);
+                }
                 // Clang may have lost the definition, or not matched it with this prototype.
                 let name = plain_name(function);
                 let mut candidates = self.unit.declarations.functions(&name).to_vec();

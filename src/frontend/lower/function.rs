@@ -34,6 +34,7 @@ fn blank_function() -> Function {
         key: Loc::default(),
         span: Span::default(),
         declarations: Vec::new(),
+        declared_apart: false,
         space: Space::Device,
         role: Role::Free,
         is_virtual: false,
@@ -91,7 +92,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
             .definition
             .sketch
             .is_some_and(|sketch| sketch.signs.any(Signs::SITE) && !sketch.signs.any(Signs::LAUNCH | Signs::DEVICE));
-        let id = self.reserve_function(Standing { closed, has_sites, ..Standing::default() });
+        let id = self.reserve_function(Standing { closed, has_sites, linked: self.is_linked, ..Standing::default() });
         self.functions.insert(key, id);
         self.queue.push_back((id, source));
         id
@@ -100,7 +101,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
     pub(super) fn lower_roots(&mut self) {
         for definition in self.declarations.definitions.clone() {
             let is_owned = self.record.file(definition.file).is_some_and(|file| file.owned);
-            if is_owned && definition.sketch.is_none_or(|sketch| sketch.usage == Use::Root) {
+            if definition.sketch.map_or(is_owned, |sketch| sketch.usage == Use::Root) {
                 let id = self.function_of(definition);
                 self.standings[id.0 as usize].root = true;
             }
@@ -357,7 +358,11 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
     pub(super) fn lambda(&mut self, node: Option<&'l Node<'tu>>, start: usize) -> Option<(FunctionId, Run)> {
         let text = self.text;
         let parts = Parts::read(text, start)?;
-        let id = self.unit.reserve_function(Standing { within: self.function, ..Standing::default() });
+        let id = self.unit.reserve_function(Standing {
+            within: self.function,
+            linked: self.unit.is_linked,
+            ..Standing::default()
+        });
         if let Some(closure) = node.and_then(|node| node.cursor.ty().declaration()) {
             self.unit.closures.insert(closure.id(), id);
         }

@@ -7,9 +7,11 @@ mod body;
 mod call;
 mod declarations;
 mod expr;
+mod fields;
 mod function;
 mod implicit;
 mod instances;
+mod link;
 mod prune;
 mod recover;
 mod stmt;
@@ -27,13 +29,15 @@ use serde::{Deserialize, Serialize};
 use self::declarations::Declarations;
 use self::function::Source;
 use self::instances::Quota;
+use self::link::Export;
+pub use self::link::Import;
 use self::types::TypeKey;
 use super::bundle::Bundle;
 use super::clang::{Cursor, TranslationUnit};
-use super::launch;
+use super::launch::Open;
 use super::text::Text;
 use super::text::preprocessed::{Inclusion, Preprocessed};
-use crate::ir::{Expr, FunctionId, Name, ParseError, RecordId, Type, TypeId, Unit, VarId};
+use crate::ir::{Expr, FunctionId, Macro, MacroUse, Name, ParseError, RecordId, Type, TypeId, Unit, VarId};
 use crate::source::{FileId, Loc, Span};
 
 /// A unit, with what the ledger needs to know of its making.
@@ -41,6 +45,11 @@ use crate::source::{FileId, Loc, Span};
 pub struct Lowered {
     pub unit: Unit,
     pub entered: BTreeSet<FileId>,
+    /// What the linked units entered.
+    pub linked: BTreeSet<FileId>,
+    /// The prototypes that device code calls or host code launches, and that no linked unit defines.
+    pub imports: Vec<Import>,
+    pub open: Open,
     /// The host functions in which launches were looked for.
     pub host_functions: Vec<Span>,
     /// Names that may be calls or launches which the IR does not show as such.
@@ -60,6 +69,8 @@ pub struct Standing {
     /// The scan saw a site in it, and no launch.
     pub has_sites: bool,
     pub root: bool,
+    /// It is from a linked unit, which answers for it.
+    pub linked: bool,
     /// All its callers are in this unit.
     pub closed: bool,
     /// For a lambda, the function that holds it.
@@ -67,10 +78,31 @@ pub struct Standing {
     pub calls_blank: bool,
 }
 
+/// All that has been lowered of a unit and of those linked to it, with the host code.
+#[derive(Default)]
+pub struct Program {
+    unit: Unit,
+    /// How many units have been added, and whether there is more than one in all.
+    parts: usize,
+    has_links: bool,
+    standings: Vec<Standing>,
+    initial_values: FxHashMap<VarId, Expr>,
+    fixed_fields: FxHashMap<(RecordId, Name), i64>,
+    interned: FxHashMap<TypeKey, TypeId>,
+    /// For each function.
+    macro_uses: Vec<Vec<MacroUse>>,
+    imports: Vec<Import>,
+    exports: Vec<Export>,
+    /// All but the unit, so far.
+    lowered: Lowered,
+}
+
 pub struct Lowerer<'a, 'tu> {
     unit: Unit,
     record: Preprocessed<'a>,
     declarations: Declarations<'a, 'tu>,
+    is_linked: bool,
+    imports: Vec<Import>,
     has_errors: bool,
     /// The errors in code as written, sorted.
     error_places: Vec<(FileId, u32)>,
@@ -127,49 +159,88 @@ impl Lowerer<'_, '_> {
     }
 }
 
-pub fn lower(parsed: &TranslationUnit, entry: &str, bundle: &Bundle) -> Lowered {
-    let top_level = parsed.cursor().children();
-    let record = Preprocessed::new(parsed, &top_level, entry, bundle);
-    let mut unit =
-        Unit { main: bundle.main, types: vec![Type::Unknown], inactive: record.inactive(), ..Unit::default() };
-    unit.supposed_macros.clone_from(&bundle.supposed);
-
-    let errors = parsed.errors();
-    let (mut error_places, mut missing_headers) = (Vec::new(), Vec::new());
-    for error in &errors {
-        let missing = error.message.strip_prefix('\'').and_then(|rest| rest.split_once("' file not found"));
-        missing_headers.extend(missing.map(|(name, _)| name.to_owned()));
-        if let Some((file, start)) = record.own_place(error.location) {
-            error_places.extend((!error.in_instance).then_some((file, start)));
-            unit.errors.push(ParseError { span: Span { file, start, end: start }, message: error.message.clone() });
-        }
+impl Program {
+    pub fn of(bundle: &Bundle) -> Program {
+        let (types, supposed_macros) = (vec![Type::Unknown], bundle.supposed.clone());
+        let unit = Unit { main: bundle.main, types, supposed_macros, ..Unit::default() };
+        Program { unit, has_links: !bundle.linked.is_empty(), ..Program::default() }
     }
-    error_places.sort_unstable();
 
-    let mut lowerer = Lowerer {
-        declarations: Declarations::new(&record, &top_level, &unit.inactive),
-        unit,
-        record,
-        has_errors: !errors.is_empty(),
-        error_places,
-        standings: Vec::new(),
-        queue: VecDeque::new(),
-        functions: FxHashMap::default(),
-        closures: FxHashMap::default(),
-        quotas: FxHashMap::default(),
-        variables: FxHashMap::default(),
-        initial_values: FxHashMap::default(),
-        types: FxHashMap::default(),
-        interned: FxHashMap::default(),
-        records: FxHashMap::default(),
-        classes: Vec::new(),
-        made: FxHashSet::default(),
-        texts: FxHashMap::default(),
-        detours: 0,
-        loose_names: Vec::new(),
-        unknown_names: Vec::new(),
-    };
-    lowerer.lower_roots();
-    launch::find(&mut lowerer.unit, &lowerer.standings, &lowerer.initial_values, &mut lowerer.loose_names);
-    Lowered { missing_headers, ..lowerer.finish() }
+    /// Adds the next unit.
+    pub fn with(mut self, parsed: &TranslationUnit, entry: &str, bundle: &Bundle) -> Program {
+        let top_level = parsed.cursor().children();
+        let record = Preprocessed::new(parsed, &top_level, entry, bundle);
+        let (mut inactive, is_linked) = (record.inactive(), self.parts > 0);
+
+        let (errors, mut error_places) = (parsed.errors(), Vec::new());
+        for error in &errors {
+            let missing = error.message.strip_prefix('\'').and_then(|rest| rest.split_once("' file not found"));
+            self.lowered.missing_headers.extend(missing.map(|(name, _)| name.to_owned()));
+            if let Some((file, start)) = record.own_place(error.location) {
+                error_places.extend((!error.in_instance).then_some((file, start)));
+                let (span, message) = (Span { file, start, end: start }, error.message.clone());
+                self.unit.errors.extend((!is_linked).then_some(ParseError { span, message }));
+            }
+        }
+        error_places.sort_unstable();
+
+        let earlier_inactive = std::mem::replace(&mut self.unit.inactive, inactive.clone());
+        let first_record = self.unit.records.len();
+        let mut lowerer = Lowerer {
+            declarations: Declarations::new(&record, &top_level, &inactive),
+            unit: self.unit,
+            record,
+            is_linked,
+            imports: self.imports,
+            has_errors: !errors.is_empty(),
+            error_places,
+            standings: self.standings,
+            queue: VecDeque::new(),
+            functions: FxHashMap::default(),
+            closures: FxHashMap::default(),
+            quotas: FxHashMap::default(),
+            variables: FxHashMap::default(),
+            initial_values: self.initial_values,
+            types: FxHashMap::default(),
+            interned: self.interned,
+            records: FxHashMap::default(),
+            classes: vec![(None, Vec::new()); first_record],
+            made: FxHashSet::default(),
+            texts: FxHashMap::default(),
+            detours: 0,
+            loose_names: Vec::new(),
+            unknown_names: Vec::new(),
+        };
+        lowerer.lower_roots();
+        if self.has_links {
+            self.exports.extend(lowerer.exports(bundle.main));
+        }
+        let functions = lowerer.unit.functions.iter().zip(&lowerer.standings);
+        let host_classes = functions.filter(|(_, it)| it.root && !it.marked).filter_map(|(it, _)| it.owner);
+        for class in BTreeSet::from_iter(host_classes) {
+            self.fixed_fields.extend(lowerer.fixed_fields(class));
+        }
+        lowerer.list_methods(first_record);
+        let Lowerer {
+            mut unit, record, standings, initial_values, interned, imports, loose_names, unknown_names, ..
+        } = lowerer;
+
+        let (macros_before, includes_before) = (unit.macros.len() as u32, unit.includes.len() as u32);
+        for function in &unit.functions[self.macro_uses.len()..] {
+            let shifted = |used: MacroUse| MacroUse { definition: used.definition + macros_before, ..used };
+            self.macro_uses.push(record.uses_in(function.span).map(shifted).collect());
+        }
+        let shifted = |known: Macro| Macro { includes_before: known.includes_before + includes_before, ..known };
+        unit.macros.extend(record.macros.into_iter().map(shifted));
+        unit.includes.extend(record.includes);
+        // The first unit that enters a file says what is skipped in it.
+        let lowered = &mut self.lowered;
+        inactive.retain(|region| !lowered.entered.contains(&region.file) && !lowered.linked.contains(&region.file));
+        unit.inactive = [earlier_inactive, inactive].concat();
+        unit.inactive.sort_unstable();
+        if is_linked { &mut lowered.linked } else { &mut lowered.entered }.extend(record.entered);
+        lowered.loose_names.extend(loose_names);
+        lowered.unknown_names.extend(unknown_names);
+        Program { unit, parts: self.parts + 1, standings, initial_values, interned, imports, ..self }
+    }
 }

@@ -1,7 +1,11 @@
 //! Drops the host code, and what only it reaches.
 
-use super::{Lowered, Lowerer};
-use crate::frontend::launch::is_launch;
+use rustc_hash::FxHashSet;
+
+use super::link::bodiless;
+use super::{Lowered, Lowerer, Program};
+use crate::frontend::launch::{self, is_launch};
+use crate::frontend::links::Context;
 use crate::ir::{
     Callee, Expr, ExprKind, FunctionId, Intrinsic, Length, Node, RecordId, Role, Space, Special, Storage, Type, Unit,
 };
@@ -33,6 +37,22 @@ fn renumber(expr: &mut Expr, new_ids: &[Option<FunctionId>]) {
 }
 
 impl Lowerer<'_, '_> {
+    /// For the records from `first` on, which are this unit's.
+    pub(super) fn list_methods(&mut self, first: usize) {
+        let mut own = vec![Vec::new(); self.unit.records.len()];
+        for (function, id) in self.unit.functions.iter().zip(0..) {
+            function.owner.iter().for_each(|owner| own[owner.0 as usize].push(FunctionId(id)));
+        }
+        let patterns = Vec::from_iter((0..own.len()).map(|at| self.pattern_record(RecordId(at as u32))));
+        for at in first..own.len() {
+            let lineage = self.lineage(RecordId(at as u32)).into_iter();
+            let classes = lineage.flat_map(|class| [Some(class), patterns[class.0 as usize]]).flatten();
+            self.unit.records[at].methods = classes.flat_map(|class| &own[class.0 as usize]).copied().collect();
+        }
+    }
+}
+
+impl Program {
     /// Whether a function that does not say where it runs can only run on the device.
     fn is_device_like(&self, at: usize) -> bool {
         let (mut on_device, mut launches) = (false, false);
@@ -64,7 +84,9 @@ impl Lowerer<'_, '_> {
             };
             let in_host_root = outer().any(|outer| self.standings[outer].root) && !outer().any(|outer| owned[outer]);
             owned.push(
-                (standing.root || in_host_root) && (standing.marked || standing.has_sites || self.is_device_like(at)),
+                (standing.root || in_host_root)
+                    && !standing.linked
+                    && (standing.marked || standing.has_sites || self.is_device_like(at)),
             );
         }
         owned
@@ -98,19 +120,6 @@ impl Lowerer<'_, '_> {
         reached
     }
 
-    fn list_methods(&mut self) {
-        let mut own = vec![Vec::new(); self.unit.records.len()];
-        for (function, id) in self.unit.functions.iter().zip(0..) {
-            function.owner.iter().for_each(|owner| own[owner.0 as usize].push(FunctionId(id)));
-        }
-        let patterns = Vec::from_iter((0..own.len()).map(|at| self.pattern_record(RecordId(at as u32))));
-        for at in 0..own.len() {
-            let lineage = self.lineage(RecordId(at as u32)).into_iter();
-            let classes = lineage.flat_map(|class| [Some(class), patterns[class.0 as usize]]).flatten();
-            self.unit.records[at].methods = classes.flat_map(|class| &own[class.0 as usize]).copied().collect();
-        }
-    }
-
     /// Keeps the methods that are reached, and of a pattern's only those that no instance stands for.
     fn renumber_methods(&mut self, new_ids: &[Option<FunctionId>]) {
         let Unit { records, functions, .. } = &mut self.unit;
@@ -125,30 +134,39 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    pub(super) fn finish(mut self) -> Lowered {
-        self.list_methods();
+    pub fn finish(mut self, context: &Context) -> Lowered {
+        self.link();
+        context.mentions.iter().for_each(|(launcher, mentions)| self.close(*launcher, mentions));
+        let mut lowered = std::mem::take(&mut self.lowered);
+        let (open, unseen) = launch::find(
+            &mut self.unit,
+            &self.standings,
+            &self.initial_values,
+            &self.fixed_fields,
+            &context.unwritten,
+            &lowered.loose_names,
+        );
         let owned = self.owned_functions();
         let roots = (0..owned.len() as u32).filter(|&at| owned[at as usize]).map(FunctionId);
         let reached = self.reached_from(roots.chain(self.unit.launches.iter().map(|launch| launch.kernel)).collect());
-        let mut lowered = Lowered {
-            loose_names: std::mem::take(&mut self.loose_names),
-            unknown_names: std::mem::take(&mut self.unknown_names),
-            ..Lowered::default()
-        };
-        let mut new_ids = Vec::new();
+        let (mut new_ids, mut called) = (Vec::new(), FxHashSet::default());
         for (at, mut function) in std::mem::take(&mut self.unit.functions).into_iter().enumerate() {
             new_ids.push(reached[at].then_some(FunctionId(self.unit.functions.len() as u32)));
             if reached[at] {
                 function.owned = owned[at];
                 lowered.reached_blank |= self.standings[at].calls_blank;
+                if !self.imports.is_empty() {
+                    Node::Stmt(&function.body)
+                        .walk_exprs(&mut |expr| called.extend(bodiless(expr).map(|(_, loc)| loc)));
+                }
+                self.unit.macro_uses.append(&mut self.macro_uses[at]);
                 self.unit.functions.push(function);
-            } else if self.standings[at].root {
+            } else if self.standings[at].root && !self.standings[at].linked {
                 lowered.host_functions.push(function.span);
             }
         }
         for function in &mut self.unit.functions {
             function.body.visit_exprs_mut(&mut |expr| renumber(expr, &new_ids));
-            self.unit.macro_uses.extend(self.record.uses_in(function.span));
         }
         self.renumber_methods(&new_ids);
         let mut unit = self.unit;
@@ -163,7 +181,9 @@ impl Lowerer<'_, '_> {
         }
         unit.macro_uses.sort_by_key(|used| (used.span, used.definition));
         unit.macro_uses.dedup_by_key(|used| (used.span, used.definition));
-        (unit.macros, unit.includes) = (self.record.macros, self.record.includes);
-        Lowered { unit, entered: self.record.entered, ..lowered }
+        called.extend(unseen.iter().map(|(_, loc)| *loc));
+        self.imports.retain(|import| called.contains(&import.used_at));
+        lowered.loose_names.extend(unseen.into_iter().map(|(name, loc)| (name, loc.span)));
+        Lowered { unit, imports: self.imports, open, ..lowered }
     }
 }

@@ -130,9 +130,14 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
         if definitions.iter().any(is_listed) {
             definitions.retain(is_listed);
         }
+        // Clang offers no overloads where a missing type broke the project's own prototype.
+        let is_declared = || {
+            let is_broken = |other: &Cursor| other.is_function() && other.is_invalid() && other.definition().is_none();
+            !word.starts_with("__") && self.unit.declarations.others(word).iter().any(is_broken)
+        };
         let in_model = object.is_none()
             && (overloads.iter().any(|overload| self.unit.is_model(*overload))
-                || (qualifier.is_none() || in_library) && model::has_function(word));
+                || (qualifier.is_none() && !is_declared() || in_library) && model::has_function(word));
         // Projects overload the intrinsics for their own types. Of an unknown type, the intrinsic says more.
         let is_wrapped = !word.starts_with("__") && !word.starts_with("atomic")
             || args.iter().take(2).any(|arg| self.record(arg.ty).is_some());
@@ -145,22 +150,42 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
         }
         let is_method =
             |function: Cursor| function.parent().is_some_and(Cursor::is_class) && !function.is_static_method();
+        let in_member = self.owner.is_some();
         let are_methods =
             !definitions.is_empty() && definitions.iter().all(|definition| definition.cursor.is_some_and(is_method));
-        if object.is_none() && self.owner.is_some() && are_methods {
+        if object.is_none() && in_member && are_methods {
             let this = self.this(name_loc);
             object = Some(self.dereference(this));
         }
+        if definitions.is_empty() && object.is_none() && !self.unit.declarations.has(word) {
+            self.unit.import_undeclared(word, name_loc);
+        } else if definitions.is_empty() {
+            self.import_by_name(word, name_loc, |prototype| {
+                accepts(prototype, args.len()) && (object.is_some() || in_member || !is_method(prototype))
+            });
+        }
         call(self.unresolved(word.into(), definitions, name_loc), name_loc, object, args, template_args)
+    }
+
+    /// Notes the prototypes that a name with no body in sight may mean, and says whether there are any.
+    fn import_by_name(&mut self, name: &str, loc: Loc, fits: impl Fn(Cursor) -> bool) -> bool {
+        let mut prototypes = self.unit.declarations.others(name).to_vec();
+        // A missing type among its parameters can turn a prototype into a variable.
+        let is_misread = |other: &Cursor| other.kind() == CXCursor_VarDecl && other.is_invalid();
+        prototypes
+            .retain(|other| is_misread(other) || other.is_function() && other.definition().is_none() && fits(*other));
+        prototypes.iter().for_each(|prototype| self.unit.import(*prototype, loc, false));
+        !prototypes.is_empty()
     }
 
     /// A function that is named and not called.
     pub fn function_value(&mut self, name: &QualifiedName) -> Option<ExprKind> {
         let text = self.text;
         let definitions = self.candidates(text.get(name.name), None, name.qualifier.map(|at| text.get(at)), None);
-        (!definitions.is_empty()).then(|| {
-            ExprKind::Function(self.unresolved(text.get(name.name).into(), definitions, text.loc(name.run.clone())))
-        })
+        let (word, loc) = (text.get(name.name), text.loc(name.run.clone()));
+        let is_free = |prototype: Cursor| !prototype.parent().is_some_and(Cursor::is_class);
+        (!definitions.is_empty() || self.import_by_name(word, loc, is_free))
+            .then(|| ExprKind::Function(self.unresolved(word.into(), definitions, loc)))
     }
 
     /// The call of a functor, lambda or function pointer that clang did not resolve.

@@ -1,0 +1,81 @@
+//! Finds what keeps a block shape from being proved and the rest of the tree may settle. To look there costs another
+//! parse, so each suspect is first tried with a value made up.
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::follow::{Follower, Host};
+use super::value::{Ints, Value, is_dim3};
+use super::with_callers;
+use crate::frontend::coverage::is_site;
+use crate::ir::{ExprKind, Function, FunctionId, Launch, Node, Storage, Type, Unit, VarId};
+use crate::source::Span;
+
+/// Each by the place of its name.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Open {
+    /// Functions with callers elsewhere that take a shape as a parameter.
+    pub launchers: Vec<Span>,
+    pub globals: Vec<Span>,
+}
+
+fn cooperates(unit: &Unit, function: &Function) -> bool {
+    let is_shared = |variable: VarId| unit[variable].storage == Storage::Shared || unit[variable].volatile;
+    let mut found = false;
+    Node::Stmt(&function.body).walk_exprs(&mut |expr| {
+        found |= is_site(expr) || matches!(expr.kind, ExprKind::Var(variable) if is_shared(variable));
+    });
+    found
+}
+
+fn made_up(unit: &Unit, parameter: VarId) -> Option<(VarId, Value)> {
+    let ty = if let Type::Reference(to) = unit[unit[parameter].ty] { to } else { unit[parameter].ty };
+    let value = match unit[ty] {
+        Type::Int { .. } => Value::Int(Ints::one(32)),
+        _ if is_dim3(unit, ty) => Value::Dims(vec![[32, 1, 1].map(Ints::one)]),
+        _ => return None,
+    };
+    Some((parameter, value))
+}
+
+impl Open {
+    /// `entries` were run with no argument known, which gave `launches` and read `globals`.
+    pub(super) fn of(
+        host: Host,
+        callers: &[Vec<usize>],
+        entries: &[FunctionId],
+        launches: &[Launch],
+        globals: &FxHashSet<VarId>,
+    ) -> Open {
+        let (unit, mut open) = (host.unit, Open::default());
+        if !launches.iter().any(|launch| launch.block.contains(&None)) {
+            return open;
+        }
+        let matters = with_callers(callers, unit.functions.iter().map(|it| cooperates(unit, it)).collect());
+        let unproved = |launches: &[Launch]| {
+            launches.iter().filter(|launch| matters[launch.kernel.0 as usize] && launch.block.contains(&None)).count()
+        };
+        let trial = |host: Host, entry: FunctionId, given: Vec<(VarId, Value)>| {
+            let mut follower = Follower::new(host);
+            follower.run(entry, given);
+            unproved(&follower.launches)
+        };
+        let hopeful = Host { unwritten: &host.unwritten.union(globals).copied().collect(), ..host };
+        for &entry in entries.iter().filter(|_| unproved(launches) > 0) {
+            let before = trial(host, entry, Vec::new());
+            let given: Vec<_> = unit[entry].params.iter().filter_map(|param| made_up(unit, *param)).collect();
+            let is_open = !host.standings[entry.0 as usize].closed;
+            if before > 0 && is_open && !given.is_empty() && trial(host, entry, given) < before {
+                open.launchers.push(unit[entry].key.span);
+            }
+            if before > 0
+                && open.globals.is_empty()
+                && !globals.is_empty()
+                && trial(hopeful, entry, Vec::new()) < before
+            {
+                open.globals.extend(globals.iter().map(|global| unit[*global].loc.span));
+            }
+        }
+        open
+    }
+}

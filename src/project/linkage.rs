@@ -1,0 +1,150 @@
+//! What a linker would join, as far as tokens tell: the definition that a prototype stands for, and its callers.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use super::index::ItemId;
+use super::lexer::{Key, Lexer};
+use super::scan::Signs;
+use super::walk::is_main_file;
+use super::{Job, Project};
+use crate::source::{FileId, Span};
+
+/// Files by the names of functions, sorted. No fix changes a name, so overlays share it.
+#[derive(Debug)]
+pub(super) struct Symbols {
+    defined: Vec<(Key, FileId)>,
+    declared: Vec<(Key, FileId)>,
+}
+
+fn files_of(table: &[(Key, FileId)], name: Key) -> impl Iterator<Item = FileId> {
+    let from = table.partition_point(|(key, _)| *key < name);
+    table[from..].iter().take_while(move |(key, _)| *key == name).map(|(_, file)| *file)
+}
+
+impl Project {
+    fn symbols(&self) -> &Symbols {
+        self.graph.symbols.get_or_init(|| {
+            let (mut defined, mut declared) = (Vec::new(), Vec::new());
+            for &file in self.scans.keys() {
+                let scan = self.scan(file);
+                for item in scan.items.iter().filter(|item| item.is_function) {
+                    if item.body.is_some() { &mut defined } else { &mut declared }.push((item.name, file));
+                }
+                declared.extend(scan.local_prototypes.iter().map(|name| (*name, file)));
+            }
+            for table in [&mut defined, &mut declared] {
+                table.sort_unstable();
+                table.dedup();
+            }
+            Symbols { defined, declared }
+        })
+    }
+
+    /// Every function of that name that has a body.
+    pub(super) fn definitions(&self, name: Key) -> impl Iterator<Item = ItemId> {
+        files_of(&self.symbols().defined, name).flat_map(move |file| {
+            let items = self.scan(file).items.iter().enumerate();
+            items.filter(move |(_, item)| item.name == name && item.body.is_some()).map(move |(at, _)| (file, at))
+        })
+    }
+
+    /// Whether another unit can call a definition without including it.
+    pub fn is_exported(&self, id: ItemId) -> bool {
+        let item = self.item(id);
+        let is_in_class = item.class.as_ref().is_some_and(|class| class.start < item.at.start);
+        let is_private = |word: &[u8]| match word {
+            b"static" | b"inline" | b"__inline__" | b"__forceinline__" => true,
+            b"template" => !is_main_file(self.path(id.0)),
+            _ => false,
+        };
+        let mut head = Lexer::new(self.text(id.0, &(item.at.start..item.name_at.start)));
+        item.body.is_some() && !is_in_class && !head.any(|token| is_private(token.text))
+    }
+
+    /// The definitions that `user` may mean by a prototype in `header`. A tree may hold several programs, so those that
+    /// see the same header come first, and of them the nearest.
+    pub fn definers(&self, name: Key, header: FileId, user: FileId, fits: impl Fn(ItemId) -> bool) -> Vec<ItemId> {
+        let mut found: Vec<ItemId> = self.definitions(name).filter(|id| fits(*id) && self.is_exported(*id)).collect();
+        if found.len() > 1 {
+            let includers = FxHashSet::from_iter(self.includers(header));
+            let rank = |(file, _): &ItemId| {
+                let folders = |file| self.path(file).parent().into_iter().flatten();
+                (includers.contains(file), folders(*file).zip(folders(user)).take_while(|(a, b)| a == b).count())
+            };
+            let best = found.iter().map(rank).max();
+            found.retain(|id| Some(rank(id)) == best);
+        }
+        found
+    }
+
+    /// The files that declare an exported function of `file` for themselves, and not by a header of its own.
+    pub(super) fn declarers_apart(&self, file: FileId, name: Key) -> Vec<FileId> {
+        let mut others: Vec<FileId> = files_of(&self.symbols().declared, name).collect();
+        if others.is_empty() || !self.definitions(name).any(|id| id.0 == file && self.is_exported(id)) {
+            return Vec::new();
+        }
+        let own = FxHashSet::from_iter(self.closure_of(self.includers(file)));
+        others.retain(|&other| {
+            if own.contains(&other) {
+                return self.scan(other).local_prototypes.contains(&name);
+            }
+            let seen = self.closure(other);
+            !files_of(&self.symbols().defined, name).any(|definer| seen.contains(&definer))
+                && self.definers(name, other, other, |_| true).iter().any(|id| id.0 == file)
+        });
+        others
+    }
+
+    /// Whether the function whose name stands here has a prototype that is not among its unit's declarations.
+    pub fn is_declared_apart(&self, name: Span) -> bool {
+        let item = self.scan(name.file).item_at(name.start).filter(|item| item.name_at.start == name.start);
+        item.is_some_and(|item| item.class.is_none() && !self.declarers_apart(name.file, item.name).is_empty())
+    }
+
+    /// The items that may mean the exported function at this place by its name, if they are all functions.
+    pub fn callers_of(&self, name: Span) -> Option<BTreeSet<ItemId>> {
+        let key = Key::of(self.sources.bytes(name));
+        let is_here = |id: &ItemId| id.0 == name.file && self.item(*id).name_at.start == name.start;
+        self.definitions(key).find(is_here).filter(|id| self.is_exported(*id))?;
+        let is_alone = self.definitions(key).all(|id| id.0 == name.file);
+        let audience = self.audience(name.file, key);
+        let users = self.index.users(key).filter(|(file, _)| is_alone || audience.contains(file));
+        users.map(|id| self.item(id).body.as_ref().map(|_| id)).collect()
+    }
+
+    /// Where an item names a function, itself or through a macro.
+    pub fn mentions_in(&self, id: ItemId, name: Key) -> impl Iterator<Item = Span> {
+        let (file, at, aliases) = (id.0, &self.item(id).at, self.index.aliases(name));
+        let bytes = self.sources.get(file).map_or(&[][..], |source| &source.bytes);
+        let tokens = Lexer::within(bytes, at.start as usize..at.end as usize);
+        let mentions = tokens.filter(move |token| aliases.contains(&Key::of(token.text)));
+        mentions.map(move |token| Span { file, start: token.start, end: token.end() })
+    }
+
+    /// Whether these functions, or device functions that they name, hold a site or touch shared or volatile memory.
+    pub fn may_cooperate(&self, mut pending: Vec<ItemId>) -> bool {
+        let mut seen = FxHashSet::default();
+        while let Some(id) = pending.pop() {
+            let item = self.item(id);
+            if item.signs.any(Signs::SITE | Signs::SHARED | Signs::VOLATILE) {
+                return true;
+            }
+            let names = item.mentions.iter().filter(|name| **name != item.name && seen.insert(**name));
+            let named = names.flat_map(|name| self.definitions(*name));
+            pending.extend(named.filter(|id| self.item(*id).signs.any(Signs::DEVICE)));
+        }
+        false
+    }
+
+    /// A job that shows a file as its own unit does, and answers for nothing.
+    pub fn job_showing(&self, file: FileId, beside: &Job) -> Job {
+        let owners = self.jobs.iter().filter(|job| job.owned.contains(&file));
+        let (file, flags) = match owners.min_by_key(|job| job.flags != beside.flags) {
+            Some(owner) => (owner.file, &owner.flags),
+            None => (self.main_for(file, &Default::default()), &beside.flags),
+        };
+        Job { file, flags: flags.clone(), owned: Vec::new(), supposed: beside.supposed.clone() }
+    }
+}
