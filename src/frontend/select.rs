@@ -171,6 +171,7 @@ impl<'p> Selection<'p> {
         };
         self.launchers.contains(&id)
             && !item.implicit
+            && self.project.calling_namesakes(item.name).all(|other| self.usage.get(&other) == Some(&Use::Root))
             && self
                 .project
                 .index

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::index::ItemId;
-use super::lexer::{Key, Lexer};
+use super::lexer::{Key, Lexer, Token, closing};
 use super::scan::Signs;
 use super::walk::is_main_file;
 use super::{Job, Project};
@@ -79,6 +79,26 @@ impl Project {
         found
     }
 
+    /// The tokens of a function's parameter list, from its `(` on.
+    pub(super) fn parameters(&self, id: ItemId) -> Option<Vec<Token<'_>>> {
+        let item = self.item(id);
+        let head = item.name_at.end..item.body.as_ref().map_or(item.at.end, |body| body.start);
+        let mut tokens: Vec<_> = Lexer::new(self.text(id.0, &head)).skip_while(|token| !token.is("(")).collect();
+        tokens.truncate(tokens.first().and_then(|_| closing(&tokens, 0))?);
+        Some(tokens)
+    }
+
+    /// Whether a file, with what it includes, has a body for each of its prototypes of a name.
+    fn defines_its_prototypes(&self, file: FileId, name: Key) -> bool {
+        let commas = |tokens: Vec<Token>| tokens.iter().filter(|token| token.is(",")).count();
+        let form = |id: ItemId| (self.item(id).class.is_some(), self.parameters(id).map(commas));
+        let seen = self.closure(file);
+        let defined: Vec<_> = self.definitions(name).filter(|id| seen.contains(&id.0)).map(form).collect();
+        let items = self.scan(file).items.iter().enumerate();
+        let mut declared = items.filter(|(_, item)| item.name == name && item.is_function);
+        !defined.is_empty() && declared.all(|(at, _)| defined.contains(&form((file, at))))
+    }
+
     /// The files that declare an exported function of `file` for themselves, and not by a header of its own.
     pub(super) fn declarers_apart(&self, file: FileId, name: Key) -> Vec<FileId> {
         let mut others: Vec<FileId> = files_of(&self.symbols().declared, name).collect();
@@ -90,8 +110,7 @@ impl Project {
             if own.contains(&other) {
                 return self.scan(other).local_prototypes.contains(&name);
             }
-            let seen = self.closure(other);
-            !files_of(&self.symbols().defined, name).any(|definer| seen.contains(&definer))
+            !self.defines_its_prototypes(other, name)
                 && self.definers(name, other, other, |_| true).iter().any(|id| id.0 == file)
         });
         others
@@ -110,16 +129,26 @@ impl Project {
         self.definitions(key).find(is_here).filter(|id| self.is_exported(*id))?;
         let is_alone = self.definitions(key).all(|id| id.0 == name.file);
         let audience = self.audience(name.file, key);
-        let users = self.index.users(key).filter(|(file, _)| is_alone || audience.contains(file));
+        let users = self
+            .index
+            .users(key)
+            .chain(self.calling_namesakes(key))
+            .filter(|(file, _)| is_alone || audience.contains(file));
         users.map(|id| self.item(id).body.as_ref().map(|_| id)).collect()
     }
 
-    /// Where an item names a function, itself or through a macro.
+    /// The functions of this name that hold it in their bodies too, which the index takes for no use.
+    pub fn calling_namesakes(&self, name: Key) -> impl Iterator<Item = ItemId> {
+        self.definitions(name).filter(move |id| self.mentions_in(*id, name).next().is_some())
+    }
+
+    /// Where an item uses a function's name, itself or through a macro.
     pub fn mentions_in(&self, id: ItemId, name: Key) -> impl Iterator<Item = Span> {
-        let (file, at, aliases) = (id.0, &self.item(id).at, self.index.aliases(name));
+        let (file, item, aliases) = (id.0, self.item(id), self.index.aliases(name));
+        let (at, own) = (&item.at, item.body.as_ref().filter(|_| item.name == name).map(|_| item.name_at.start));
         let bytes = self.sources.get(file).map_or(&[][..], |source| &source.bytes);
         let tokens = Lexer::within(bytes, at.start as usize..at.end as usize);
-        let mentions = tokens.filter(move |token| aliases.contains(&Key::of(token.text)));
+        let mentions = tokens.filter(move |token| Some(token.start) != own && aliases.contains(&Key::of(token.text)));
         mentions.map(move |token| Span { file, start: token.start, end: token.end() })
     }
 

@@ -1,7 +1,7 @@
 //! Whether the tokens of a tree show that a global variable is only ever read. Any use of another form may write it.
 
 use super::Project;
-use super::lexer::{Key, Lexer, Token, closing, opening};
+use super::lexer::{Key, Lexer, Token, opening};
 use crate::source::{FileId, Span};
 
 fn is_arithmetic(text: &[u8]) -> bool {
@@ -45,11 +45,7 @@ impl Project {
             })
         });
         let functions = self.definitions(name).map(|id| {
-            let item = self.item(id);
-            let tokens: Vec<_> = Lexer::new(self.text(id.0, &(item.name_at.end..item.at.end))).collect();
-            let open = tokens.iter().position(|token| token.is("("));
-            let parameters = open.and_then(|open| Some(&tokens[open..closing(&tokens, open)?]));
-            parameters.is_some_and(|parameters| !parameters.iter().any(|token| token.text.starts_with(b"&")))
+            self.parameters(id).is_some_and(|parameters| !parameters.iter().any(|token| token.text.starts_with(b"&")))
         });
         let is_standard =
             || matches!(callee.text, b"dim3" | b"min" | b"max" | b"printf" | b"fprintf" | b"if" | b"switch");

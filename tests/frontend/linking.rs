@@ -139,6 +139,7 @@ fn a_wrapper_gets_its_arguments_from_all_callers_in_the_tree() {
         "void f() {\n#ifdef SMALL\n go(0, 5);\n#endif\n}",
         "void (*entry)(int*, int) = go;",
         "void f() { keep(go); }",
+        "struct S { void go(int n) { ::go(0, n); } };",
     ] {
         assert_eq!(with(&[main, ("n.cpp", other)]), "assumed", "{other}");
     }
