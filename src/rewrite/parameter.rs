@@ -3,7 +3,7 @@
 use super::draft::Draft;
 use super::syntax::{Arguments, CallEdit, Lexed, Patch, Text, text, words};
 use super::{Attempt, Edit, Refusal};
-use crate::ir::{Call, Expr, Function, Name, Role, Space, Templating, Type, Unit, VarId};
+use crate::ir::{self, Call, Expr, ExprKind, Function, Name, Role, Space, Templating, Type, Unit, VarId};
 use crate::source::{Loc, Sources, Span};
 
 /// The `)` of the parameter list that follows `name`, and the token before it.
@@ -33,6 +33,29 @@ fn addition(sources: &Sources, name: Span, parameter: &str) -> Option<(Span, Str
 pub fn is_specialisation(sources: &Sources, function: &Function) -> bool {
     let head: Vec<_> = sources.tokens(function.span).take(3).map(|token| token.text).collect();
     head == [&b"template"[..], b"<", b">"]
+}
+
+/// Whether a pointer or a template's parameter leads to the function, whose type must then stay.
+fn is_called_indirectly(draft: &Draft) -> bool {
+    let (function, program) = (draft.function, draft.program);
+    let has_other_name = |(call, caller): (Loc, Loc)| {
+        let mut found = false;
+        for (_, caller) in program.copies(caller).iter().take(1) {
+            ir::Node::Stmt(&caller.body).walk_exprs(&mut |expr| {
+                if let ExprKind::Call(made) = &expr.kind
+                    && expr.loc == call
+                    && made.name_loc.in_macro.is_none()
+                {
+                    found |=
+                        words(draft.speller.sources.bytes(made.name_loc.span)).all(|it| it != function.name.as_bytes());
+                }
+            });
+        }
+        found
+    };
+    !function.name.starts_with("operator")
+        && function.role != Role::Lambda
+        && program.callers(function.key).any(has_other_name)
 }
 
 /// Whether a call with one more argument than `function` now takes could mean either of the two.
@@ -86,6 +109,7 @@ pub fn add_parameter(draft: &mut Draft, ty: &'static str, name: &str, default: &
         || is_operator
         || is_variadic
         || function.is_virtual
+        || is_called_indirectly(draft)
         || function.declared_apart
         || draft.program.namesakes(function).any(|other| would_compete((draft.unit, function), other))
     {

@@ -113,7 +113,14 @@ impl<'a> Planner<'a> {
         for (at, (function, place)) in places.enumerate() {
             let is_split = self.program.facts.control.get(&place).is_some_and(|it| it.together < Uniformity::Block);
             if at >= depth || is_split {
-                self.draft_for(function, finding)?.divergent.insert(place);
+                let draft = self.draft_for(function, finding)?;
+                if at > depth && draft.function.role == ir::Role::Destructor {
+                    return Err(Refusal::new(
+                        "the barrier is reached through a destructor, which only the threads with an object run",
+                        "make the object outside the branch, or call the barrier by name",
+                    ));
+                }
+                draft.divergent.insert(place);
             }
         }
         Ok(())

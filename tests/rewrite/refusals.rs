@@ -91,6 +91,17 @@ fn a_parameter_that_would_change_what_a_call_means() {
 }
 
 #[test]
+fn a_barrier_that_is_reached_by_no_call_of_its_own_name() {
+    let pointed_to = "__device__ int wait(int v) { __syncthreads(); return v; }\ntemplate <int (*F)(int)> ";
+    let kernel_of = |body| kernel(&format!("if (threadIdx.x < n) {{ {body} }}"), "64");
+    let through_pointer = kernel_of("out[threadIdx.x] = F(1);").replace("k<<<", "k<wait><<<");
+    assert_refused(&format!("{pointed_to}{through_pointer}"), "cannot take another parameter");
+
+    let phase = "struct Phase { __device__ ~Phase() { __syncthreads(); } };\n";
+    assert_refused(&format!("{phase}{}", kernel_of("Phase phase; out[threadIdx.x] = 1;")), "through a destructor");
+}
+
+#[test]
 fn a_name_that_would_mean_something_else_in_a_wider_scope() {
     let body = "if (threadIdx.x < n) { typedef short sum; __syncthreads(); out[threadIdx.x] = (sum)in[0]; }
                 out[64 + threadIdx.x] = (sum)in[1];";

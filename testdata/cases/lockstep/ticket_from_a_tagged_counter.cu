@@ -11,6 +11,7 @@ __global__ void take_tickets(int* taken, const int* in) {
   do {
     count = next[queue] & 0x07ffffffu;
     count = tag | (count + 1);
+    __threadfence_block();
     next[queue] = count;
   } while (next[queue] != count);
   atomicAdd(&taken[32 * queue + (count & 0x07ffffffu) - 1], 1);
