@@ -74,9 +74,14 @@ fn would_compete((unit, function): (&Unit, &Function), (other_unit, other): (&Un
     let differs = |(ours, theirs): (&VarId, &VarId)| {
         kind(unit, *ours).zip(kind(other_unit, *theirs)).is_some_and(|(ours, theirs)| ours != theirs)
     };
+    // An output parameter is an exact match for its own arguments, and takes no flag or mask.
+    let takes_number = |extra: &VarId| {
+        let is_output = matches!(other_unit[other_unit[*extra].ty], Type::Reference(_)) && !other_unit[*extra].is_const;
+        !is_output && kind(other_unit, *extra).is_none_or(|it| &*it == "number")
+    };
     other.role != Role::Lambda
         && class(unit, function) == class(other_unit, other)
-        && other.params.get(count).is_some_and(|extra| kind(other_unit, *extra).is_none_or(|it| &*it == "number"))
+        && other.params.get(count).is_some_and(takes_number)
         && other.params[count + 1..].iter().all(|param| other_unit[*param].default.is_some())
         && !function.params.iter().zip(&other.params).any(differs)
 }
