@@ -64,7 +64,8 @@ impl Open {
         for &entry in entries.iter().filter(|_| unproved(launches) > 0) {
             let before = trial(host, entry, Vec::new());
             let given: Vec<_> = unit[entry].params.iter().filter_map(|param| made_up(unit, *param)).collect();
-            let is_open = !host.standings[entry.0 as usize].closed;
+            // No list of the callers of a virtual function is complete.
+            let is_open = !host.standings[entry.0 as usize].closed && !unit[entry].is_virtual;
             if before > 0 && is_open && !given.is_empty() && trial(host, entry, given) < before {
                 open.launchers.push(unit[entry].key.span);
             }
