@@ -13,7 +13,7 @@ pub const ASSUMPTIONS: &[(&str, &str)] = &[
     ("build-macros", "the build's macros give the code that was analysed"),
     ("dialect", "the build can move to C++17, which cooperative_groups.h needs from CUDA 13"),
     ("callers-vote", "every lane that calls a vote is meant to take part in it"),
-    ("tag-bits", "the tag in a counter's upper bits is masked off by all who read it, and no count grows into it"),
+    ("tag-bits", "a counter's tags differ between lanes, its readers mask them off, and no count grows into them"),
 ];
 
 pub fn assumption(id: &'static str, text: String) -> Assumption {

@@ -51,7 +51,8 @@ pub fn use_atomics<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, atomic: &mut 
         draft.dropped.extend(dropped);
         draft.because("count with an atomic, in place of a tag and a retry");
         let name = array.map_or("", |array| &array.name);
-        let text = format!("all who read `{name}` mask off the tag, and no count grows into its bits");
+        let text =
+            format!("each lane has a tag of its own, all who read `{name}` mask it off, and no count grows into it");
         draft.assumptions.insert(assumption("tag-bits", text));
     }
 }
