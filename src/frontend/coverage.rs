@@ -34,7 +34,7 @@ pub struct Coverage {
     pub doubts: Vec<Unanalyzed>,
 }
 
-pub fn is_site(expr: &Expr) -> bool {
+fn is_site(expr: &Expr) -> bool {
     let ExprKind::Call(call) = &expr.kind else { return false };
     matches!(&call.callee, Callee::Builtin(name) if Intrinsic::named(name).is_some() || &**name == "sync")
 }

@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::follow::{Follower, Host};
 use super::value::{Ints, Value, is_dim3};
 use super::with_callers;
-use crate::frontend::coverage::is_site;
-use crate::ir::{ExprKind, Function, FunctionId, Launch, Node, Storage, Type, Unit, VarId};
+use crate::ir::{Callee, ExprKind, Function, FunctionId, Intrinsic, Launch, Node, Operation, Type, Unit, VarId};
 use crate::source::Span;
 
 /// Each by the place of its name.
@@ -19,11 +18,19 @@ pub struct Open {
     pub globals: Vec<Span>,
 }
 
-fn cooperates(unit: &Unit, function: &Function) -> bool {
-    let is_shared = |variable: VarId| unit[variable].storage == Storage::Shared || unit[variable].volatile;
+/// Whether a function works on the lanes of a warp, where a fix needs the shape.
+fn uses_lanes(unit: &Unit, function: &Function) -> bool {
+    let is_of_warp = |it: Intrinsic| !matches!(it.operation, Operation::Sync | Operation::SyncVote);
     let mut found = false;
     Node::Stmt(&function.body).walk_exprs(&mut |expr| {
-        found |= is_site(expr) || matches!(expr.kind, ExprKind::Var(variable) if is_shared(variable));
+        found |= match &expr.kind {
+            ExprKind::Var(variable) => unit[*variable].volatile,
+            ExprKind::Cast { volatile, .. } => *volatile,
+            ExprKind::Call(call) => {
+                matches!(&call.callee, Callee::Builtin(name) if Intrinsic::named(name).is_some_and(is_of_warp))
+            }
+            _ => false,
+        };
     });
     found
 }
@@ -51,7 +58,7 @@ impl Open {
         if !launches.iter().any(|launch| launch.block.contains(&None)) {
             return open;
         }
-        let matters = with_callers(callers, unit.functions.iter().map(|it| cooperates(unit, it)).collect());
+        let matters = with_callers(callers, unit.functions.iter().map(|it| uses_lanes(unit, it)).collect());
         let unproved = |launches: &[Launch]| {
             launches.iter().filter(|launch| matters[launch.kernel.0 as usize] && launch.block.contains(&None)).count()
         };
