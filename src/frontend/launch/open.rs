@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::follow::{Follower, Host};
 use super::value::{Ints, Value, is_dim3};
 use super::with_callers;
-use crate::ir::{Callee, ExprKind, Function, FunctionId, Intrinsic, Launch, Node, Operation, Type, Unit, VarId};
+use crate::ir::{Callee, ExprKind, Function, FunctionId, Intrinsic, Launch, Node, Type, Unit, VarId};
 use crate::source::Span;
 
 /// Each by the place of its name.
@@ -18,16 +18,17 @@ pub struct Open {
     pub globals: Vec<Span>,
 }
 
-/// Whether a function works on the lanes of a warp, where a fix needs the shape.
-fn uses_lanes(unit: &Unit, function: &Function) -> bool {
-    let is_of_warp = |it: Intrinsic| !matches!(it.operation, Operation::Sync | Operation::SyncVote);
+/// Whether a function shows the signs of lock-step code, where a fix needs the shape.
+fn looks_lock_step(unit: &Unit, function: &Function) -> bool {
     let mut found = false;
     Node::Stmt(&function.body).walk_exprs(&mut |expr| {
         found |= match &expr.kind {
-            ExprKind::Var(variable) => unit[*variable].volatile,
+            ExprKind::Var(variable) => {
+                unit[*variable].volatile && matches!(unit[expr.ty], Type::Pointer(_) | Type::Array { .. })
+            }
             ExprKind::Cast { volatile, .. } => *volatile,
             ExprKind::Call(call) => {
-                matches!(&call.callee, Callee::Builtin(name) if Intrinsic::named(name).is_some_and(is_of_warp))
+                matches!(&call.callee, Callee::Builtin(name) if Intrinsic::named(name).is_some_and(|it| it.is_legacy()))
             }
             _ => false,
         };
@@ -58,7 +59,7 @@ impl Open {
         if !launches.iter().any(|launch| launch.block.contains(&None)) {
             return open;
         }
-        let matters = with_callers(callers, unit.functions.iter().map(|it| uses_lanes(unit, it)).collect());
+        let matters = with_callers(callers, unit.functions.iter().map(|it| looks_lock_step(unit, it)).collect());
         let unproved = |launches: &[Launch]| {
             launches.iter().filter(|launch| matters[launch.kernel.0 as usize] && launch.block.contains(&None)).count()
         };
