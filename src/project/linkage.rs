@@ -139,7 +139,7 @@ impl Project {
 
     /// The functions of this name that hold it in their bodies too, which the index takes for no use.
     pub fn calling_namesakes(&self, name: Key) -> impl Iterator<Item = ItemId> {
-        self.definitions(name).filter(move |id| self.mentions_in(*id, name).next().is_some())
+        self.definitions(name).filter(|id| self.item(*id).names_itself)
     }
 
     /// Where an item uses a function's name, itself or through a macro.

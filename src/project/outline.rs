@@ -29,6 +29,8 @@ pub struct Item {
     pub too_deep: bool,
     /// An operator, constructor or destructor, which code can call without naming it.
     pub implicit: bool,
+    /// Its body holds its own name.
+    pub names_itself: bool,
     /// With those of the macros that it uses, once the project is indexed.
     pub signs: Signs,
     /// Sorted.
@@ -251,6 +253,7 @@ impl Outliner<'_> {
             implicit: name_text == b"operator"
                 || class.is_some_and(|class| self.tokens[class].text == name_text)
                 || name > 0 && self.tokens[name - 1].is("~"),
+            names_itself: body.is_some_and(|open| self.tokens[open..last].iter().any(|token| token.text == name_text)),
             too_deep: body.is_some() && tokens.len() > DEEPEST && nesting(tokens) > DEEPEST,
             signs: Signs::of(tokens),
             mentions: mentions(tokens),
