@@ -267,7 +267,8 @@ impl Generator {
         };
         code.extend(match self.rng.u32(..5) {
             0 => vec![Stmt::Barrier, add(0.into())],
-            1 => vec![Stmt::Barrier, add("lane".into())],
+            // With every slot read, the tail cannot become shuffles.
+            1 | 2 => vec![Stmt::Barrier, add("lane".into())],
             _ => vec![when(binary("tid", Equal, 0), vec![add(0.into())])],
         });
         code.extend(self.closing_barrier(scope));
