@@ -205,10 +205,11 @@ fn may_wrap<'a>(draft: &Draft<'a>, expr: &'a Expr) -> bool {
 }
 
 fn may_be_negative<'a>(draft: &Draft<'a>, expr: &'a Expr) -> bool {
-    has_part(draft, expr, &|part| {
-        matches!(
-            part.kind,
-            ExprKind::Binary(BinaryOp::Sub, ..) | ExprKind::Unary(UnaryOp::Negate, _) | ExprKind::Int(..0)
-        )
+    has_part(draft, expr, &|part| match part.kind {
+        ExprKind::Var(var) => {
+            draft.unit[var].storage == Storage::Param && !matches!(draft.unit[part.ty], Type::Int { signed: false, .. })
+        }
+        ExprKind::Binary(BinaryOp::Sub, ..) | ExprKind::Unary(UnaryOp::Negate, _) | ExprKind::Int(..0) => true,
+        _ => false,
     })
 }
