@@ -3,6 +3,7 @@
 //! Both arms of a branch run, each for its own set of threads. A write holds for the set that made it, so no state is
 //! ever forked or joined. The run checks each site as it passes, and leaves a trace of its accesses.
 
+mod accesses;
 mod active_mask;
 mod aliases;
 mod assembly;
