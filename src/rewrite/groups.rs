@@ -40,6 +40,11 @@ impl<'a> Draft<'a> {
         self.program.facts.functions.get(&self.function.key).into_iter().flat_map(|facts| &facts.shapes).copied()
     }
 
+    /// Whether no warp spans two rows of a block, so that `threadIdx.x` alone gives the lane.
+    pub fn has_warps_in_rows(&self) -> bool {
+        self.shapes().all(|shape| shape.extents[1..] == [1, 1] || shape.extents[0] % 32 == 0)
+    }
+
     pub fn body_is_opaque(&self) -> bool {
         !self.speller.sources.bytes(self.function.body.loc.span).starts_with(b"{")
             || self.function.body.loc.in_macro.is_some()
@@ -174,8 +179,7 @@ impl<'a> Draft<'a> {
             return text![FULL_MASK];
         }
         self.needs_shapes = true;
-        let is_one_row = self.shapes().all(|shape| shape.extents[1..] == [1, 1] || shape.extents[0] % 32 == 0);
-        let rank = if is_one_row {
+        let rank = if self.has_warps_in_rows() {
             "threadIdx.x"
         } else {
             "(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z))"

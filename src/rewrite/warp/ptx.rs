@@ -46,13 +46,13 @@ pub fn add_masks<'a>(draft: &mut Draft<'a>, stmt: &Stmt, asm: &Asm, mask: Option
     if let Some(mask) = mask {
         let inputs_end = separators.last().copied().filter(|_| colons == 3).unwrap_or(close);
         let separator = if asm.inputs.is_empty() { " :".repeat(2usize.saturating_sub(colons)) } else { ",".to_owned() };
-        if inputs_end.is("::") {
-            patches.push((inputs_end.span, text![": \"r\"(", mask, ") :"]));
-            return patches.into_iter().try_for_each(|(span, text)| draft.speller.patch(Patch { span, usage, text }));
-        }
-        let last = tokens.iter().rfind(|token| token.span.end <= inputs_end.span.start).ok_or_else(unreadable)?;
-        let span = Span { start: last.span.end, ..inputs_end.span };
-        patches.push((span, text![separator, " \"r\"(", mask, ")", draft.speller.sources.bytes(span)]));
+        patches.push(if inputs_end.is("::") {
+            (inputs_end.span, text![": \"r\"(", mask, ") :"])
+        } else {
+            let last = tokens.iter().rfind(|token| token.span.end <= inputs_end.span.start).ok_or_else(unreadable)?;
+            let span = Span { start: last.span.end, ..inputs_end.span };
+            (span, text![separator, " \"r\"(", mask, ")", draft.speller.sources.bytes(span)])
+        });
     }
     patches.into_iter().try_for_each(|(span, text)| draft.speller.patch(Patch { span, usage, text }))
 }

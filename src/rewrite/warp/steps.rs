@@ -232,9 +232,8 @@ pub fn same(draft: &Draft, a: &Expr, b: &Expr) -> bool {
 
 /// Only then is `i ^ d` the slot of lane `lane ^ d`.
 pub fn is_thread_index<'a>(draft: &Draft<'a>, index: &'a Expr) -> bool {
-    let is_one_row = draft.shapes().all(|shape| shape.extents[1..] == [1, 1] || shape.extents[0] % 32 == 0);
     matches!(&draft.effects.source_of(index).kind, ExprKind::Member { base, field, .. }
-        if matches!(base.kind, ExprKind::Special(ir::Special::ThreadIdx)) && &**field == "x" && is_one_row)
+        if matches!(base.kind, ExprKind::Special(ir::Special::ThreadIdx)) && &**field == "x" && draft.has_warps_in_rows())
 }
 
 /// It is `threadIdx.x` under one of those operations.
