@@ -6,6 +6,7 @@ mod facts;
 mod guesses;
 mod hazards;
 mod interpret;
+mod judged;
 mod liveness;
 mod merge;
 mod pairing;
@@ -20,6 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 pub use self::facts::*;
+pub use self::judged::Judged;
 pub use self::merge::merge;
 use self::roots::Root;
 use self::runs::Runner;
@@ -44,6 +46,7 @@ pub struct UnitFacts {
     listed: Facts,
     /// Functions that a dependent call may mean, though it was not followed into them.
     doubtful: BTreeSet<Loc>,
+    pub judged: Judged,
 }
 
 /// Needs a deep stack: 256 MiB is enough for any IR that the frontend lowers.
@@ -78,6 +81,7 @@ pub fn analyze(unit: &Unit, options: &Options) -> UnitFacts {
         runs.for_each(|facts| facts.suppose_alike(key));
     }
     result.doubtful = runner.doubtful;
+    result.judged = Judged::of(unit, &survey, result.alone.iter().map(|(_, facts)| facts).chain([&result.launched]));
     result
 }
 

@@ -199,11 +199,7 @@ impl<'u> Runner<'u> {
         if exhausted {
             let reason =
                 format!("the analysis of `{}` ran past its budget of statements", self.unit[root.function].name);
-            let sites =
-                self.survey.closure(root.function).into_iter().flat_map(|function| &self.survey[function].sites);
-            facts.skipped.extend(
-                sites.map(|site| site.loc).chain([self.unit[root.function].key]).map(|loc| (loc, reason.clone())),
-            );
+            facts.skip(self.unit, self.survey, root.function, &reason);
         }
         self.doubtful.extend(doubtful);
         if algebra.tables.numbers_held() < MOST_CACHED_NUMBERS {
@@ -219,6 +215,18 @@ fn keep_wrong_masks(mut probe: Facts, facts: &mut Facts) {
     probe.hazards.clear();
     if !probe.defects.is_empty() {
         facts.absorb(&probe);
+    }
+}
+
+impl Facts {
+    /// Lists a function, and the sites in it and in all that it may call, as not analysed.
+    pub(super) fn skip(&mut self, unit: &Unit, survey: &Survey, id: FunctionId, reason: &str) {
+        if self.skipped.insert(unit[id].key, reason.to_owned()).is_some() {
+            return;
+        }
+        for function in survey.closure(id) {
+            self.skipped.extend(survey[function].sites.iter().map(|site| (site.loc, reason.to_owned())));
+        }
     }
 }
 

@@ -96,8 +96,7 @@ fn plan_around_panics(findings: &[Finding], all: Vec<usize>, planner: &dyn Fn(&[
         }
     }
     let (mut plan, fatal) = attempt(&sound).map_or((Plan::default(), all), |plan| (plan, fatal));
-    let reason = "warpmend has a bug that stopped it from planning this fix";
-    let manual = |finding| Manual { finding, reason: reason.into(), step: "follow the rule's guide".into() };
+    let manual = |finding| Manual { finding, reason: rewrite::PANICKED.into(), step: "follow the rule's guide".into() };
     plan.manual.extend(fatal.into_iter().map(manual));
     plan
 }

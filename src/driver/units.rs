@@ -7,7 +7,7 @@ use std::sync::Arc;
 use miette::{IntoDiagnostic, Result};
 
 use super::Pipeline;
-use crate::analysis::{self, UnitFacts};
+use crate::analysis::{self, Judged, UnitFacts};
 use crate::frontend::{Ledger, Parsed, ParsedUnit, Unanalyzed};
 use crate::ir::{Name, ParseError, Unit};
 use crate::packed::Packed;
@@ -27,6 +27,7 @@ pub struct Analyzed {
     pub troubled: Box<[Span]>,
     pub errors: Vec<ParseError>,
     pub inactive: Vec<Span>,
+    judged: Judged,
     /// The unit's code, if the analysis failed on it.
     crashed: Vec<Unanalyzed>,
 }
@@ -80,7 +81,7 @@ impl View {
 fn analyze(pipeline: &Pipeline, project: &Project, unit: Unit) -> Analyzed {
     let outcome = catch_unwind(AssertUnwindSafe(|| analysis::analyze(&unit, &pipeline.settings.analysis)));
     pipeline.progress.inc(1);
-    let (facts, crashed) = match outcome {
+    let (mut facts, crashed) = match outcome {
         Ok(facts) => (facts, Vec::new()),
         Err(_) => (UnitFacts::default(), crashed(project, &unit)),
     };
@@ -89,6 +90,7 @@ fn analyze(pipeline: &Pipeline, project: &Project, unit: Unit) -> Analyzed {
     let troubled = Box::from_iter(BTreeSet::from_iter(troubled.map(|function| function.span)));
     let functions = BTreeSet::from_iter(unit.functions.iter().map(|function| (function.span, function.name.clone())));
     Analyzed {
+        judged: std::mem::take(&mut facts.judged),
         facts: Packed::new(&facts),
         ir: (!troubled.is_empty()).then(|| Packed::new(&unit)),
         functions: functions.into_iter().collect(),
@@ -112,6 +114,22 @@ fn crashed(project: &Project, unit: &Unit) -> Vec<Unanalyzed> {
     gaps
 }
 
+/// The code that is in the IR, and that no run of any unit has judged.
+fn unreached(view: &View) -> Vec<Unanalyzed> {
+    let all = || view.units.iter().map(|unit| &unit.result.judged);
+    let mut missed: BTreeMap<&Loc, &String> = all().flat_map(|judged| &judged.missed).collect();
+    let mut in_macros: BTreeMap<Span, &String> =
+        missed.iter().filter_map(|(place, reason)| Some((place.in_macro?, *reason))).collect();
+    for place in all().flat_map(|judged| &judged.done) {
+        missed.remove(place);
+        if let Some(span) = place.in_macro {
+            in_macros.remove(&span);
+        }
+    }
+    let places = missed.into_iter().map(|(place, reason)| (place.span, reason)).chain(in_macros);
+    places.map(|(span, reason)| Unanalyzed { span, kind: "unreached", reason: reason.clone() }).collect()
+}
+
 /// The gaps in the chosen files, by path and place. Code counts as inactive only if it is so in every view.
 pub fn unanalyzed(views: &[View], skipped: BTreeMap<Loc, String>, project: &Project) -> Vec<Unanalyzed> {
     let listed: Vec<BTreeSet<Span>> =
@@ -121,6 +139,7 @@ pub fn unanalyzed(views: &[View], skipped: BTreeMap<Loc, String>, project: &Proj
     let crashed = views.iter().flat_map(|view| &view.units).flat_map(|unit| &unit.result.crashed);
     let skipped = skipped.into_iter().map(|(site, reason)| Unanalyzed { span: site.span, kind: "limit", reason });
     let mut gaps: Vec<_> = unparsed.chain(crashed).cloned().chain(skipped).collect();
+    gaps.extend(views.iter().flat_map(unreached));
     gaps.retain(|gap| project.chosen.contains(&gap.span.file));
     gaps.sort_by_key(|gap| (project.sources.get(gap.span.file).map(|file| &file.path), gap.span, gap.kind == INACTIVE));
     gaps.dedup_by_key(|gap| gap.span);

@@ -54,6 +54,9 @@ pub struct Input<'a> {
     pub includes: &'a Includes,
 }
 
+/// The reason that stands for a panic, by which tests tell it from a refusal on purpose.
+pub const PANICKED: &str = "warpmend has a bug that stopped it from planning this fix";
+
 /// Why a rewrite is not made, and what a person should do instead.
 #[derive(Clone, Debug)]
 struct Refusal {
@@ -68,6 +71,10 @@ impl Refusal {
         Self { reason: reason.into(), step: step.into() }
     }
 
+    fn panicked() -> Self {
+        Self::new(PANICKED, "follow the rule's guide, and report the bug")
+    }
+
     fn macro_in_the_way() -> Self {
         Self::new(
             "a macro or code that was not understood hides the text that must change",
@@ -78,8 +85,7 @@ impl Refusal {
 
 /// A fault in one function's rewrite must not cost the user the report.
 fn guarded<T>(work: impl FnOnce() -> Attempt<T>) -> Attempt<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Refusal::new("the rewriter failed on this function", "report it as a bug")))
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Refusal::panicked()))
 }
 
 fn loc_of(node: ir::Node) -> Loc {

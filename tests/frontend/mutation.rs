@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use warpmend::project::scan::Scan;
+use warpmend::rewrite::PANICKED;
 
 use crate::common::{Project, entries, field, repository};
 
@@ -82,5 +83,10 @@ fn damaged_programs_pass_through_the_whole_pipeline() {
         crashed.map(|gap| (field(gap, "path"), field(gap, "reason"))).collect();
     let first = crashed.first().map(|(path, _)| String::from_utf8_lossy(&project.bytes(path)).into_owned());
     assert!(crashed.is_empty(), "{crashed:?}\n{}", first.unwrap_or_default());
-    project.output(&["diff", "--accept-assumptions"]).unwrap();
+    let unplanned = entries(&report, "findings").iter().find(|finding| finding["manual"]["reason"] == PANICKED);
+    assert!(unplanned.is_none(), "{}", project.text(field(unplanned.unwrap(), "path")));
+
+    // The later rounds of the re-check are in no report, but each panic leaves its message.
+    let diff = project.run(&["diff", "--accept-assumptions"]);
+    assert!(matches!(diff.status, Some(0 | 1)) && !diff.stderr.contains("panicked at"), "{}", diff.stderr);
 }

@@ -221,6 +221,10 @@ impl<'u> Interpreter<'u> {
             if outline.uses.synchronises() {
                 self.mark_incomplete();
                 self.wait(Cover::Perhaps, call.unwrap_or(&function.key));
+                if recursions < MOST_RECURSIONS {
+                    let reason = format!("the calls that lead to `{}` are more than {MOST_FRAMES} deep", function.name);
+                    self.facts.skip(self.unit, self.survey, id, &reason);
+                }
             }
             for (value, _) in &args {
                 self.lose_argument(value);
