@@ -3,8 +3,9 @@
 use std::process::ExitCode;
 
 use warpmend::frontend::{Frontend, WORKER_COMMAND, worker_main};
-use warpmend::project::{Project, Request, Target};
+use warpmend::project::{Project, Request};
 use warpmend::source::Span;
+use warpmend::target::Target;
 
 fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -21,7 +22,7 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
         None => "model".to_owned(),
     };
     let workers = std::thread::available_parallelism()?.get();
-    let parsed = Frontend::start(workers)?.parse(&project, Target { toolkit: (13, 0), arch: 90 }, |_, unit| {
+    let parsed = Frontend::start(workers)?.parse(&project, Target::DEFAULT, |_, unit| {
         let errors: String =
             unit.errors.iter().map(|error| format!("error {}: {}\n", place(error.span), error.message)).collect();
         format!("{unit}{errors}")

@@ -17,3 +17,4 @@ pub mod rewrite;
 pub mod rules;
 mod scratch;
 pub mod source;
+pub mod target;

@@ -159,8 +159,8 @@ impl<'a> Verifier<'a> {
 
     /// `-c` runs the host pass and ptxas, which each reject things that the other takes.
     fn errors(&self, mut command: Command, file: &Path) -> Result<Errors> {
-        let archs = BTreeSet::from_iter(self.settings.targets.iter().map(|target| target.arch));
-        command.args(archs.iter().map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}")));
+        let archs = BTreeSet::from_iter(self.settings.targets.iter().map(|target| target.arch_name().to_string()));
+        command.args(archs.iter().map(|arch| format!("-gencode=arch={},code={arch}", arch.replace("sm_", "compute_"))));
         command.args(["-c", "-w", "-x", "cu", "--extended-lambda", "--expt-relaxed-constexpr", "-o", "/dev/null"]);
         let output = command.arg(file).env("LC_ALL", "C").output().map_err(failed("run", &self.nvcc))?;
         let mut errors = Errors::new();

@@ -15,6 +15,10 @@ const STATUS_HELP: &str = "Status: 0 for nothing to do, 1 for findings or a diff
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+
+    /// Say why files are skipped and fixes declined; twice, also what is parsed and run
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
 }
 
 #[derive(Subcommand)]

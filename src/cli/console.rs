@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use log::LevelFilter;
 use miette::{Result, miette};
 
 use crate::report::diff;
@@ -32,6 +33,20 @@ pub fn warn(text: &str) {
     tell(&format!("{BOLD}{YELLOW}warning:{BOLD:#} {}\n", printable(text)));
 }
 
+/// Only the option turns it on, and only for this crate.
+pub fn start_log(verbosity: u8) {
+    let level = match verbosity {
+        0 => LevelFilter::Off,
+        1 => LevelFilter::Info,
+        _ => LevelFilter::Debug,
+    };
+    let mut logger = env_logger::Builder::new();
+    logger.filter_module(env!("CARGO_CRATE_NAME"), level).format(|out, record| {
+        writeln!(out, "{}: {}", record.level().as_str().to_lowercase(), printable(&record.args().to_string()))
+    });
+    logger.init();
+}
+
 /// An error and its causes.
 pub fn describe(error: &miette::Report) -> String {
     let mut causes: Vec<_> = error.chain().map(|cause| cause.to_string()).collect();
@@ -51,7 +66,9 @@ pub fn fail(error: &miette::Report) {
 /// It is drawn only on a terminal, and leaves nothing behind.
 pub fn progress() -> ProgressBar {
     let style = ProgressStyle::with_template("{msg:>12.cyan.bold} [{bar:30}] {pos}/{len} units");
-    let bar = ProgressBar::new(0).with_style(style.expect("the template is valid").progress_chars("=> "));
+    // It would be drawn over the lines of the log.
+    let bar = if log::log_enabled!(log::Level::Info) { ProgressBar::hidden() } else { ProgressBar::new(0) };
+    let bar = bar.with_style(style.expect("the template is valid").progress_chars("=> "));
     bar.with_finish(ProgressFinish::AndClear)
 }
 

@@ -17,10 +17,10 @@ use indicatif::ProgressBar;
 use miette::{Result, bail, miette};
 
 use self::args::{Cli, Command, Scope};
-use crate::config::timeline::Toolkit;
 use crate::config::{FILE_NAME, Settings};
 use crate::driver::{Pass, Pipeline};
 use crate::report::summary::Invocation;
+use crate::target::Toolkit;
 use crate::{frontend, guides};
 
 /// Planning a rewrite recurses as deep as the code nests.
@@ -40,10 +40,11 @@ impl Status {
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let Cli { command, verbose } = Cli::parse();
     if let Command::Worker = command {
         return frontend::worker_main();
     }
+    console::start_log(verbose);
     let outcome = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command)) {
         Ok(thread) => thread.join().unwrap_or_else(|_| Err(miette!("warpmend has a bug; the lines above say where"))),
         Err(error) => Err(miette!("cannot start a thread: {error}")),

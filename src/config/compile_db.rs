@@ -7,14 +7,14 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use serde::Deserialize;
 
 use super::nvcc_flags;
-use super::timeline::Arch;
 use crate::project::Flags;
+use crate::target::ArchName;
 
 #[derive(Default)]
 pub struct CompileDb {
     /// Canonical files, each once for each distinct configuration.
     pub commands: Vec<(PathBuf, Flags)>,
-    pub archs: BTreeSet<Arch>,
+    pub archs: BTreeSet<ArchName>,
 }
 
 #[derive(Deserialize)]

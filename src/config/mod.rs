@@ -15,11 +15,11 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use self::compile_db::CompileDb;
 use self::options::{AssumptionId, BlockShape, Selector};
 pub use self::options::{FILE_NAME, Options, rule_named};
-use self::timeline::{Arch, Toolkit};
 use crate::analysis;
-use crate::project::{Flags, Request, Target};
+use crate::project::{Flags, Request};
 use crate::rewrite::{Assumption, ChangeSet, Style};
 use crate::rules::Rule;
+use crate::target::{self, Arch, ArchName, Target, Toolkit};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -133,29 +133,30 @@ fn rules(options: &Options) -> Result<BTreeSet<Rule>> {
 }
 
 /// Without `--arch`, the oldest and newest architecture of the build that the toolkit takes, or else the default.
-fn targets(options: &Options, built_for: &BTreeSet<Arch>) -> Result<Vec<Target>> {
+fn targets(options: &Options, built_for: &BTreeSet<ArchName>) -> Result<Vec<Target>> {
     let toolkits = if options.toolkit.is_empty() { &[Toolkit::DEFAULT][..] } else { &options.toolkit };
     let mut targets = BTreeSet::new();
     for &toolkit in toolkits {
-        let usable = || built_for.iter().copied().filter(|&arch| toolkit.compiles_for(arch));
-        let ends = [usable().min(), usable().max()].map(|arch| arch.unwrap_or(Arch::DEFAULT));
+        let usable = || built_for.iter().copied().filter(|name| toolkit.compiles_for(name.arch));
+        let ends = [usable().min(), usable().max()].map(|arch| arch.unwrap_or(Arch::DEFAULT.into()));
         for &arch in if options.arch.is_empty() { &ends[..] } else { &options.arch } {
-            targets.insert(timeline::target(toolkit, arch, "--")?);
+            targets.insert(target::pair(toolkit, arch, "--")?);
         }
     }
     Ok(targets.into_iter().collect())
 }
 
-/// The half of the pair that is not given stays the same if it can, and is otherwise the newest that fits.
+/// The half of the pair that is not given stays the same if it can. Findings that the start has too are hidden, so a
+/// GPU that must be guessed is one that ran in lock step.
 fn upgrade_start(options: &Options, to: Target) -> Result<Option<Target>> {
     let (toolkit, arch) = match (options.from_toolkit, options.from_arch) {
         (None, None) => return Ok(None),
         (Some(toolkit), Some(arch)) => (toolkit, arch),
-        (Some(toolkit), None) if toolkit.compiles_for(Arch(to.arch)) => (toolkit, Arch(to.arch)),
-        (Some(toolkit), None) => (toolkit, toolkit.newest_arch().unwrap_or(Arch(to.arch))),
-        (None, Some(arch)) => (arch.last_toolkit().map_or(Toolkit::of(to), |last| last.min(Toolkit::of(to))), arch),
+        (Some(toolkit), None) if toolkit.compiles_for(Arch(to.arch)) => (toolkit, to.arch_name()),
+        (Some(toolkit), None) => (toolkit, toolkit.most_forgiving_arch().map_or(to.arch_name(), ArchName::from)),
+        (None, Some(name)) => (name.arch.last_toolkit().unwrap_or(Toolkit::of(to)).min(Toolkit::of(to)), name),
     };
-    timeline::target(toolkit, arch, "--from-").map(Some)
+    target::pair(toolkit, arch, "--from-").map(Some)
 }
 
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {

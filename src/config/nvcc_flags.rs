@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 
-use super::timeline::Arch;
 use crate::project::Flags;
+use crate::target::ArchName;
 
 /// An options file may name others. The cap ends cycles.
 const MOST_OPTIONS_FILES: usize = 64;
@@ -14,7 +14,7 @@ const MOST_OPTIONS_FILES: usize = 64;
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Command {
     pub flags: Flags,
-    pub archs: BTreeSet<Arch>,
+    pub archs: BTreeSet<ArchName>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,11 +132,11 @@ impl Parser<'_> {
             Valued::Dialect => flags.dialect = dialect(value).or(flags.dialect),
             // `all` and `native` name no architecture that we can know.
             Valued::Architecture => {
-                self.command.archs.extend(value.split(',').filter_map(|arch| arch.parse::<Arch>().ok()))
+                self.command.archs.extend(value.split(',').filter_map(|arch| arch.parse::<ArchName>().ok()))
             }
             Valued::GenerateCode => {
                 let virtual_arch = value.split(',').find_map(|part| part.strip_prefix("arch="));
-                self.command.archs.extend(virtual_arch.and_then(|arch| arch.parse::<Arch>().ok()));
+                self.command.archs.extend(virtual_arch.and_then(|arch| arch.parse::<ArchName>().ok()));
             }
             Valued::OptionsFile => self.read_file(value, is_nvcc)?,
             Valued::HostOptions | Valued::Other => {}

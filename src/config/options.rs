@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use serde::{Deserialize, Deserializer};
 
-use super::timeline::{Arch, Toolkit};
 use crate::rewrite::{ASSUMPTIONS, Style};
 use crate::rules::Rule;
+use crate::target::{ArchName, Toolkit};
 
 pub const FILE_NAME: &str = "warpmend.toml";
 const FORMAT_VERSION: u32 = 1;
@@ -49,7 +49,7 @@ pub struct Options {
     /// The GPU architectures to check for [default: sm_90]
     #[arg(long, value_name = "SM", value_delimiter = ',')]
     #[serde(deserialize_with = "one_or_more")]
-    pub arch: Vec<Arch>,
+    pub arch: Vec<ArchName>,
 
     /// Show only what an upgrade from this toolkit makes worse
     #[arg(long, value_name = "VERSION")]
@@ -57,7 +57,7 @@ pub struct Options {
 
     /// Show only what an upgrade from this architecture makes worse
     #[arg(long, value_name = "SM")]
-    pub from_arch: Option<Arch>,
+    pub from_arch: Option<ArchName>,
 
     /// What fixes are written with [default: groups]
     #[arg(long)]

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::config::timeline::{self, Grade, Level};
-use crate::project::Target;
 use crate::rules::{Finding, Rule, removed_api};
 use crate::source::{Sources, Span};
+use crate::target::{self, Target};
 
 #[derive(Clone, Debug)]
 pub struct Verdict {
@@ -41,11 +41,10 @@ impl Seen {
 pub fn verdict(finding: &Finding, sources: &Sources, targets: &[Seen], before: Option<&Seen>) -> Option<Verdict> {
     let graded = |seen: &Seen| (seen.has(finding), grade(finding, sources, seen.target), seen.target);
     let (_, grade_now, target) = targets.iter().map(graded).max()?;
-    let mut effect = format!("with {}, {}", timeline::describe(target), grade_now.effect);
+    let mut effect = format!("with {}, {}", target::describe(target), grade_now.effect);
     if let Some(before) = before {
         if !before.has(finding) {
-            effect +=
-                &format!("; the upgrade activates it, since {} does not see it", timeline::describe(before.target));
+            effect += &format!("; the upgrade activates it, since {} does not see it", target::describe(before.target));
         } else if grade(finding, sources, before.target) >= grade_now {
             return None;
         }

@@ -11,9 +11,10 @@ use crate::analysis::{self, Judged, UnitFacts};
 use crate::frontend::{Ledger, Parsed, ParsedUnit, Unanalyzed};
 use crate::ir::{Name, ParseError, Unit};
 use crate::packed::Packed;
-use crate::project::{Job, Project, Target};
+use crate::project::{Job, Project};
 use crate::rules::Rule;
 use crate::source::{FileId, Loc, Span};
+use crate::target::Target;
 
 pub const INACTIVE: &str = "inactive";
 

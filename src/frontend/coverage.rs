@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Unanalyzed;
 use super::launch::{callers, with_callers};
 use super::links::definers;
 use super::lower::{Import, Lowered};
+use super::unanalyzed::Unanalyzed;
 use crate::ir::{
     Callee, Expr, ExprKind, Function, Intrinsic, Name, Node, ParseError, Space, Stmt, StmtKind, Storage, Unit, VarId,
 };

@@ -6,14 +6,25 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::coverage::Coverage;
 use super::pool::Failure;
+use super::suppose;
+use super::unanalyzed::Unanalyzed;
 use super::worker::{CPU_SECONDS, MEMORY_BYTES};
-use super::{Ledger, Unanalyzed, suppose};
 use crate::ir::Name;
 use crate::project::lexer::Key;
 use crate::project::outline::Item;
 use crate::project::scan::{Branch, Signs};
 use crate::project::{Job, Project};
 use crate::source::{FileId, Span, covering};
+
+/// What the token scan saw and the parser did not.
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    /// In the chosen files only, sorted.
+    pub unanalyzed: Vec<Unanalyzed>,
+    /// Device functions that are named somewhere that no unit accounts for, with one such place.
+    /// They and their callees may have callers or launches that the IR lacks, so a fix there is not `safe`.
+    pub unaccounted: Vec<(Name, Span)>,
+}
 
 /// What all the units so far have covered.
 pub struct Accounts<'p> {

@@ -3,25 +3,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
+use super::bundle::Context;
 use super::lower::{Import, Lowered};
 use crate::project::index::ItemId;
 use crate::project::lexer::Key;
 use crate::project::scan::Signs;
 use crate::project::{Job, Project};
-use crate::source::Span;
 
 /// How many other units are linked to one.
 const MOST_LINKED: usize = 24;
-
-/// What only the whole tree can tell about a unit's host code. Functions and variables go by the places of their names.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Context {
-    /// For a launcher, every place that names it.
-    pub mentions: BTreeMap<Span, Vec<Span>>,
-    pub unwritten: BTreeSet<Span>,
-}
 
 #[derive(Debug, Default)]
 pub struct Links {

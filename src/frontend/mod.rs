@@ -3,6 +3,7 @@
 #![allow(non_upper_case_globals, reason = "patterns use libclang's names")]
 
 mod bundle;
+mod bundling;
 mod clang;
 mod coverage;
 mod launch;
@@ -15,63 +16,31 @@ mod retry;
 mod select;
 mod suppose;
 mod text;
+mod unanalyzed;
 mod worker;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use self::bundle::{Bundle, Lessons};
+use self::bundle::Bundle;
+use self::bundling::Lessons;
+pub use self::clang::Libclang;
 use self::coverage::Coverage;
 pub use self::launch::LAUNCH;
 use self::ledger::Accounts;
+pub use self::ledger::Ledger;
 use self::lower::Lowered;
+pub use self::pool::Error;
 use self::pool::Pool;
-pub use self::worker::worker_main;
-use crate::ir::{Expr, Name, Space, Unit};
-use crate::project::{Job, Project, Target};
-use crate::source::{FileId, Loc, Sources, Span};
+pub use self::unanalyzed::Unanalyzed;
+pub use self::worker::{WORKER_COMMAND, worker_main};
+use crate::ir::{Expr, Space, Unit};
+use crate::project::{Job, Project};
+use crate::source::{FileId, Loc, Sources};
+use crate::target::Target;
 
-/// The hidden subcommand that the binary must answer with `worker_main`.
-pub const WORKER_COMMAND: &str = "__worker";
-
-const STACK_BYTES: usize = 256 << 20;
 /// How many times code that was left out is tried again, each time with one more obstacle removed.
 const MOST_ROUNDS: usize = 6;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(
-        "no usable libclang: {0}\nInstall version 19 or later (`apt install libclang1-19`), or set LIBCLANG_PATH to its folder."
-    )]
-    Libclang(String),
-    #[error("cannot start a parser process: {0}")]
-    Worker(#[from] std::io::Error),
-}
-
-#[derive(Clone, Debug)]
-pub struct Libclang {
-    pub path: PathBuf,
-    pub version: String,
-}
-
-/// Code that holds a site, or touches shared or volatile memory, and is not in the IR.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Unanalyzed {
-    pub span: Span,
-    /// `inactive`, `parse-error`, `crash`, `timeout`, `limit`, `unlinked` or `encoding`.
-    pub kind: &'static str,
-    pub reason: String,
-}
-
-/// What the token scan saw and the parser did not.
-#[derive(Clone, Debug, Default)]
-pub struct Ledger {
-    /// In the chosen files only, sorted.
-    pub unanalyzed: Vec<Unanalyzed>,
-    /// Device functions that are named somewhere that no unit accounts for, with one such place.
-    /// They and their callees may have callers or launches that the IR lacks, so a fix there is not `safe`.
-    pub unaccounted: Vec<(Name, Span)>,
-}
 
 pub struct ParsedUnit<T> {
     pub job: Job,
@@ -197,7 +166,7 @@ pub fn parse_text(text: &str) -> Result<(Sources, Unit), Error> {
     let project = Project::of_texts(&[("/input.cu", text.as_bytes())]);
     let file = FileId::of("/input.cu".as_ref());
     let job = Job { file, flags: Default::default(), owned: vec![file], supposed: Vec::new() };
-    let bundle = Bundle::of(&project, &job, Target { toolkit: (13, 0), arch: 90 }, &Lessons::default());
+    let bundle = Bundle::of(&project, &job, Target::DEFAULT, &Lessons::default());
     let lowered = worker::Parser::new().map_err(Error::Libclang)?.parse(&bundle);
     let unit = complete(&project, lowered.ok_or_else(|| Error::Libclang("it crashed".into()))?);
     Ok((project.sources, unit))

@@ -6,14 +6,26 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::bundle::{Bundle, Lessons};
+use super::bundle::Bundle;
+use super::bundling::Lessons;
+use super::clang;
 use super::lower::Lowered;
-use super::worker::{self, Reply, Request};
-use super::{Error, STACK_BYTES, WORKER_COMMAND, clang};
-use crate::project::{Job, Project, Target};
+use super::worker::{self, Reply, Request, STACK_BYTES, WORKER_COMMAND};
+use crate::project::{Job, Project};
+use crate::target::Target;
 
 /// How often one job is parsed, as each parse shows what the bundle lacked.
 const MOST_PARSES: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "no usable libclang: {0}\nInstall version 19 or later (`apt install libclang1-19`), or set LIBCLANG_PATH to its folder."
+    )]
+    Libclang(String),
+    #[error("cannot start a parser process: {0}")]
+    Worker(#[from] std::io::Error),
+}
 
 #[derive(Clone, Copy, Debug)]
 pub enum Failure {

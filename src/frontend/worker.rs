@@ -12,9 +12,13 @@ use serde_json::json;
 use super::bundle::{Bundle, FOLDER};
 use super::clang::{self, Index};
 use super::lower::{Lowered, Program};
-use super::{STACK_BYTES, model};
+use super::model;
 use crate::scratch::Scratch;
 
+/// The hidden subcommand that the binary must answer with `worker_main`.
+pub const WORKER_COMMAND: &str = "__worker";
+
+pub const STACK_BYTES: usize = 256 << 20;
 /// The processor time that one unit may take.
 pub const CPU_SECONDS: u32 = 20;
 pub const MEMORY_BYTES: u64 = 2 << 30;

@@ -43,14 +43,6 @@ pub struct Flags {
     pub dialect: Option<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Target {
-    /// Major and minor.
-    pub toolkit: (u8, u8),
-    /// 90 for sm_90.
-    pub arch: u16,
-}
-
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub root: PathBuf,

@@ -6,9 +6,10 @@ use std::fmt::Write;
 use super::diff::FileChange;
 use super::text::{BOLD, count, printable};
 use super::{Diagnostic, Remedy, Report};
-use crate::config::timeline::{self, Level};
+use crate::config::timeline::Level;
 use crate::driver::{Change, ChangeKey, Pass, Rechecked};
 use crate::rewrite::{ASSUMPTIONS, ChangeSet};
+use crate::target;
 
 /// A summary should fit on a screen.
 const MOST_INSTANCES_LISTED: usize = 4;
@@ -32,8 +33,8 @@ pub fn check(report: &Report, invocation: &Invocation) -> String {
     };
     let levels: Vec<_> = [Level::Error, Level::Warning, Level::Note].into_iter().filter_map(at_level).collect();
     let found = if levels.is_empty() { "No findings".to_owned() } else { format!("Found {}", levels.join(", ")) };
-    let targets: Vec<_> = report.settings.targets.iter().copied().map(timeline::describe).collect();
-    let upgrade = report.settings.from.map(|from| format!("in the upgrade from {} to", timeline::describe(from)));
+    let targets: Vec<_> = report.settings.targets.iter().copied().map(target::describe).collect();
+    let upgrade = report.settings.from.map(|from| format!("in the upgrade from {} to", target::describe(from)));
     let mut out = format!("{BOLD}{found}{BOLD:#} {} {}", upgrade.as_deref().unwrap_or("for"), targets.join(" and "));
     let hidden = [
         (report.pass.no_worse, "no worse than before"),

@@ -14,9 +14,10 @@ use bstr::ByteSlice;
 
 use self::table::{Api, Form};
 use super::{Finding, Rule, Subject};
+use crate::project::Project;
 use crate::project::lexer::{Key, Kind, Lexer, Token, opening};
-use crate::project::{Project, Target};
 use crate::source::{FileId, Loc, Span};
+use crate::target::Target;
 
 /// The uses in the chosen files. `is_inactive` tells what the parser skipped, in the files that it saw.
 pub fn check(project: &Project, target: Target, is_inactive: impl Fn(Span) -> bool) -> Vec<Finding> {

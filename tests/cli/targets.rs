@@ -59,6 +59,9 @@ fn an_upgrade_shows_what_it_makes_worse() {
     let from_pascal = project.found("rule", &["--from-toolkit", "8.0", "--from-arch", "sm_60"]);
     assert_eq!(from_pascal, ["implicit-warp-sync", "legacy-intrinsic", "divergent-barrier", "mask-mismatch"]);
     assert_eq!(project.found("rule", &["--from-arch", "sm_60"]), from_pascal);
+    for toolkit in ["9.0", "10.2", "11.4"] {
+        assert_eq!(project.found("rule", &["--from-toolkit", toolkit]), from_pascal);
+    }
     assert_eq!(project.found("rule", &["--from-toolkit", "10.0", "--from-arch", "sm_70"]), ["legacy-intrinsic"]);
     assert_says(
         &project.expect(0, &["check", "--from-toolkit", "12.4"]).stdout,

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod gaps;
 mod launches;
 mod linking;
 mod lowering;

@@ -10,7 +10,12 @@ use std::ptr::null_mut;
 use clang_sys::*;
 
 pub use self::cursor::{Cursor, Type, Value};
-use super::Libclang;
+
+#[derive(Clone, Debug)]
+pub struct Libclang {
+    pub path: PathBuf,
+    pub version: String,
+}
 
 /// Spelling locations inside macros are wrong before this version.
 const OLDEST_VERSION: u32 = 19;

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::link::bodiless;
 use super::{Lowered, Lowerer, Program};
+use crate::frontend::bundle::Context;
 use crate::frontend::launch::{self, is_launch};
-use crate::frontend::links::Context;
 use crate::ir::{
     Callee, Expr, ExprKind, FunctionId, Intrinsic, Length, Node, RecordId, Role, Space, Special, Storage, Type, Unit,
 };

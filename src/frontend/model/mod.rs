@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 
+use crate::project::Job;
 use crate::project::lexer::Lexer;
-use crate::project::{Job, Target};
 use crate::source::FileId;
+use crate::target::Target;
 
 /// Stands for every built-in text in a span.
 pub const FILE: FileId = FileId(0, 0);

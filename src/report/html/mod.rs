@@ -10,8 +10,8 @@ use similar::ChangeTag;
 
 use super::diff::{self, Hunk, Passage};
 use super::{Diagnostic, Remedy, Report, json, text};
-use crate::config::timeline;
 use crate::driver::{Change, ChangeKey, Pass, Rechecked};
+use crate::target;
 
 const EXCERPT_LINES_BESIDE: usize = 3;
 const MOST_CHARS_OF_A_LINE: usize = 400;
@@ -39,8 +39,8 @@ pub fn html(report: &Report, first: &Arc<Pass>, rechecked: &Rechecked) -> String
     let entries: Vec<_> = report.diagnostics.iter().map(|diagnostic| outcomes.entry(report, diagnostic)).collect();
     let data = json!({
         "project": report.settings.root().file_name().unwrap_or_default().to_string_lossy(),
-        "targets": Vec::from_iter(report.settings.targets.iter().copied().map(timeline::describe)),
-        "from": report.settings.from.map(timeline::describe),
+        "targets": Vec::from_iter(report.settings.targets.iter().copied().map(target::describe)),
+        "from": report.settings.from.map(target::describe),
         "sites": report.pass.project.sites,
         "findings": entries,
         "changes": Vec::from_iter(rechecked.taken.iter().map(|change| shown(report, change))),

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::project::Target;
 use crate::project::lexer::{Lexer, Token, closing};
 use crate::project::scan::Scan;
+use crate::target::Target;
 
 /// Bounds the recursion. A longer test is undecided.
 const LONGEST_TEST: usize = 200;

@@ -1,0 +1,187 @@
+//! Makes the bundle of a job, and learns from one parse what the next should hold.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::bundle::{Bundle, BundleFile, Context, FOLDER, Sketch};
+use super::links::Links;
+use super::lower::Lowered;
+use super::model;
+use super::select::{Selection, Use};
+use crate::project::index::ItemId;
+use crate::project::scan::Scan;
+use crate::project::{Job, Project};
+use crate::source::FileId;
+use crate::target::Target;
+
+/// What an earlier parse of the same job found wanting.
+#[derive(Debug, Default)]
+pub struct Lessons {
+    /// Headers that are named by macros.
+    pub computed_headers: Vec<String>,
+    /// Device code reached something that was left out.
+    pub keep_more: bool,
+    pub links: Links,
+}
+
+impl Lessons {
+    /// Whether another parse would see more.
+    pub fn learn(&mut self, project: &Project, job: &Job, lowered: &Lowered) -> bool {
+        let headers = lowered.missing_headers.iter().filter(|spelled| !self.computed_headers.contains(spelled));
+        let found = headers.filter(|spelled| {
+            project.resolve(job, job.file, spelled, false).is_some() || model::library_header(spelled) > 0
+        });
+        let found: Vec<String> = found.cloned().collect();
+        let learnt = !found.is_empty() || lowered.reached_blank && !self.keep_more;
+        self.computed_headers.extend(found);
+        self.keep_more |= lowered.reached_blank;
+        self.links.learn(project, job, lowered) || learnt
+    }
+}
+
+fn code(mut number: usize) -> String {
+    let mut digits = String::new();
+    loop {
+        digits.extend(char::from_digit((number % 36) as u32, 36));
+        number /= 36;
+        if number == 0 {
+            return digits;
+        }
+    }
+}
+
+/// Blanks a range, but for the directives in it.
+fn blank(text: &mut [u8], scan: &Scan, range: Range<u32>) {
+    let mut from = range.start as usize;
+    let first = scan.directives.partition_point(|directive| directive.start < range.start);
+    for directive in scan.directives[first..].iter().take_while(|directive| directive.end <= range.end) {
+        text[from..directive.start as usize].fill(b'\n');
+        from = directive.end as usize;
+    }
+    text[from..range.end as usize].fill(b'\n');
+}
+
+/// Bytes that are not UTF-8 can only be in comments and strings, where a space does as well.
+fn into_text(mut bytes: Vec<u8>) -> String {
+    bytes.iter_mut().filter(|byte| **byte == 0).for_each(|byte| *byte = b' ');
+    String::from_utf8(bytes).unwrap_or_else(|invalid| {
+        let bytes = invalid.as_bytes();
+        bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), &"    "[..chunk.invalid().len()]]).collect()
+    })
+}
+
+/// The files of a unit, numbered after the model's headers, with what each `#include` line means.
+struct Closure {
+    files: Vec<(FileId, Vec<Option<FileId>>)>,
+    numbers: FxHashMap<FileId, usize>,
+}
+
+impl Closure {
+    fn of(project: &Project, job: &Job, mut pending: Vec<FileId>) -> Closure {
+        let mut closure = Closure { files: Vec::new(), numbers: FxHashMap::default() };
+        while let Some(file) = pending.pop() {
+            if !closure.numbers.contains_key(&file) && !project.scan(file).wide {
+                closure.numbers.insert(file, model::LIBRARY_HEADERS.len() + closure.files.len());
+                let included = project.included_in(job, file);
+                pending.extend(included.iter().flatten());
+                closure.files.push((file, included));
+            }
+        }
+        closure
+    }
+
+    fn code(&self, file: Option<FileId>, spelled: &str) -> String {
+        code(file.and_then(|file| self.numbers.get(&file).copied()).unwrap_or_else(|| model::library_header(spelled)))
+    }
+}
+
+impl Bundle {
+    pub fn of(project: &Project, job: &Job, target: Target, lessons: &Lessons) -> Bundle {
+        let alone = |(job, wanted)| Bundle::alone(project, job, target, lessons, wanted);
+        let (linked, context) = (lessons.links.units.iter().map(alone).collect(), lessons.links.context.clone());
+        Bundle { linked, context, ..Bundle::alone(project, job, target, lessons, &BTreeSet::new()) }
+    }
+
+    fn alone(project: &Project, job: &Job, target: Target, lessons: &Lessons, wanted: &BTreeSet<ItemId>) -> Bundle {
+        let mut entries: Vec<FileId> = job.flags.pre_includes.iter().filter_map(|path| project.file_at(path)).collect();
+        entries.push(job.file);
+        let computed =
+            lessons.computed_headers.iter().map(|spelled| (spelled, project.resolve(job, job.file, spelled, false)));
+        let computed: Vec<_> = computed.collect();
+        let closure =
+            Closure::of(project, job, computed.iter().filter_map(|(_, file)| *file).chain(entries.clone()).collect());
+        let ids: Vec<FileId> = closure.files.iter().map(|(file, _)| *file).collect();
+        let selection = Selection::of(project, job, &ids, wanted, lessons.keep_more);
+
+        let built_in = |name: &str, text: String| BundleFile {
+            id: model::FILE,
+            name: if name.starts_with('/') { name.to_owned() } else { format!("{FOLDER}/{name}") },
+            text,
+            ..BundleFile::default()
+        };
+        let mut files: Vec<_> =
+            model::LIBRARY_HEADERS.iter().enumerate().map(|(at, text)| built_in(&code(at), text.to_string())).collect();
+        files.extend(closure.files.iter().map(|(file, included)| {
+            let mut prepared = prepare(project, &selection, &closure, *file, included);
+            prepared.owned = job.owned.contains(file);
+            prepared
+        }));
+        let include = |file, spelled| format!("#include \"{FOLDER}/{}\"\n", closure.code(file, spelled));
+        files.extend(computed.iter().map(|(spelled, file)| built_in(spelled, include(*file, spelled))));
+
+        let mut entry = model::definitions(job, target);
+        for file in entries {
+            let _ = write!(entry, "{}", include(Some(file), ""));
+        }
+        Bundle {
+            main: job.file,
+            entry,
+            files,
+            supposed: job.supposed.clone(),
+            linked: Vec::new(),
+            context: Context::default(),
+        }
+    }
+}
+
+fn prepare(
+    project: &Project,
+    selection: &Selection,
+    closure: &Closure,
+    file: FileId,
+    included: &[Option<FileId>],
+) -> BundleFile {
+    let scan = project.scan(file);
+    let mut text = project.sources.get(file).map(|source| source.bytes.to_vec()).unwrap_or_default();
+    for patch in &scan.patches {
+        text[patch.start as usize..][..patch.bytes.len()].copy_from_slice(&patch.bytes);
+    }
+    for (line, header) in scan.includes.iter().zip(included) {
+        let name = format!("{:1$}", format!("\"{}\"", closure.code(*header, &line.spelled)), line.at.len());
+        if name.len() == line.at.len() {
+            text[line.at.start as usize..line.at.end as usize].copy_from_slice(name.as_bytes());
+        }
+    }
+    let mut sketches = Vec::new();
+    for (at, item) in scan.items.iter().enumerate() {
+        let Some(body) = &item.body else { continue };
+        let usage = selection.usage((file, at));
+        if usage == Use::Blank {
+            blank(&mut text, scan, body.start + 1..body.end - 1);
+        }
+        sketches.push(Sketch {
+            at: item.at.clone(),
+            name: item.name_at.clone(),
+            body: body.start,
+            class: item.class.clone(),
+            signs: item.signs,
+            usage,
+            closed: selection.is_closed((file, at)),
+        });
+    }
+    let name = format!("{FOLDER}/{}", closure.code(Some(file), ""));
+    BundleFile { id: file, name, text: into_text(text), owned: false, sketches }
+}
