@@ -18,3 +18,4 @@ pub mod rules;
 mod scratch;
 pub mod source;
 pub mod target;
+pub mod warp;

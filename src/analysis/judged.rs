@@ -126,12 +126,15 @@ impl LambdaUses {
                 has_run = runs.reached.contains(&stmt.loc);
                 if let StmtKind::Decl(declarators) = &stmt.kind
                     && let [only] = &declarators[..]
-                    && let Some(ExprKind::Lambda(lambda)) = only.init.as_ref().map(|init| &init.bare().kind)
+                    && let Some(ExprKind::Lambda { function: lambda, .. }) =
+                        only.init.as_ref().map(|init| &init.bare().kind)
                 {
                     return self.held.push((only.var, *lambda));
                 }
             }
-            Node::Expr(Expr { kind: ExprKind::Lambda(lambda), .. }) if has_run => self.lambdas.push(*lambda),
+            Node::Expr(Expr { kind: ExprKind::Lambda { function: lambda, .. }, .. }) if has_run => {
+                self.lambdas.push(*lambda)
+            }
             Node::Expr(Expr { kind: ExprKind::Var(var), .. }) if has_run => self.variables.extend([*var]),
             Node::Expr(Expr { kind: ExprKind::Lost { names, .. }, .. }) if has_run => self.variables.extend(names),
             Node::Expr(_) => {}

@@ -200,7 +200,7 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
                 ExprKind::Special(_) | ExprKind::Lost { .. } => uses.context = true,
                 ExprKind::This | ExprKind::Unary(UnaryOp::Deref, _) => uses.memory = true,
                 ExprKind::Cast { volatile: true, .. } => uses.warp_memory = true,
-                ExprKind::Lambda(_)
+                ExprKind::Lambda { .. }
                 | ExprKind::Construct { constructor: Some(_), .. }
                 | ExprKind::Function(Callee::Function(_)) => uses.memory = true,
                 ExprKind::Call(call) => {

@@ -104,6 +104,9 @@ pub struct Asm {
     /// `%0` onwards are the outputs, then the inputs.
     pub outputs: Vec<Expr>,
     pub inputs: Vec<Expr>,
+    /// The constraint of each output and then of each input, such as `+r`.
+    pub constraints: Vec<String>,
+    pub clobbers_memory: bool,
 }
 
 /// Implicit conversions are dropped, except those between arithmetic types. Parentheses make no node:
@@ -141,7 +144,8 @@ pub enum ExprKind {
     },
     Unary(UnaryOp, Box<Expr>),
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
-    /// `op` is set for `+=` and its kin. A copy or move `operator=` that is trivial or built in is an `Assign` too.
+    /// `op` is set for `+=` and its kin, which compute in the type that `sema::constant::computed_in` gives.
+    /// A copy or move `operator=` that is trivial or built in is an `Assign` too.
     Assign {
         op: Option<BinaryOp>,
         target: Box<Expr>,
@@ -159,14 +163,26 @@ pub enum ExprKind {
         to_reference: bool,
         volatile: bool,
     },
+    /// The bytes of the operand as an object of type `ty`.
+    BitCast(Box<Expr>),
     Call(Box<Call>),
-    /// An object of type `ty`. With no constructor the arguments fill its fields or elements in order, as in `{1, 2}`.
+    /// An object of type `ty`. With no constructor the arguments fill its fields or elements in order, as in `{1, 2}`,
+    /// and the rest are zero: see `Unit::initialised_fields`. Inner braces that were left out are put back.
     /// A trivial copy or move is just its operand. In a pattern, `T(a, b)` and `T x(a, b)` have no constructor.
     Construct {
         constructor: Option<FunctionId>,
         args: Vec<Expr>,
     },
-    Lambda(FunctionId),
+    /// `.field = value` among the arguments of a `Construct`. A field's own initialiser is added there as one too.
+    Designated {
+        field: Name,
+        value: Box<Expr>,
+    },
+    /// The body names what it captures by the ids that those variables have outside it.
+    Lambda {
+        function: FunctionId,
+        captures: Vec<Capture>,
+    },
     /// A function named but not called.
     Function(Callee),
     /// `({ ... })`, whose value is that of its last statement.
@@ -176,6 +192,27 @@ pub enum ExprKind {
         parts: Vec<Expr>,
         names: Vec<VarId>,
     },
+}
+
+/// Written in the brackets, or implied by a `=` or `&` there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Capture {
+    /// The lambda keeps the value that the variable has where the lambda is made.
+    Copy(VarId),
+    Reference(VarId),
+    /// `name = value`, which declares a variable of the lambda's own. For `&name = value`, its type is a reference.
+    Declared(VarId, Expr),
+    /// `*this`, a copy of the object.
+    Object,
+}
+
+impl Capture {
+    pub fn variable(&self) -> Option<VarId> {
+        match self {
+            Capture::Copy(var) | Capture::Reference(var) | Capture::Declared(var, _) => Some(*var),
+            Capture::Object => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -198,6 +235,29 @@ pub struct Call {
     pub args: Vec<Expr>,
     /// Explicit template arguments in order, `None` for a type. Filled unless the callee is an instance.
     pub template_args: Vec<Option<Expr>>,
+    pub notation: Notation,
+}
+
+/// How a call is written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Notation {
+    /// By the callee's bare name: `f(x)`, `a.f(x)`.
+    Plain,
+    /// By a name with scopes or template arguments, given here after macro expansion: `Base::f`, `f<int>`.
+    /// A virtual function that is called so is not overridden.
+    Qualified(Name),
+    /// `a < b`, `-a`, `a += b`.
+    Operator,
+    /// `a[i]`, `functor(x)`.
+    Brackets,
+    /// A conversion, a constructor with no body in sight, or a step of a range `for`.
+    Unwritten,
+}
+
+impl Call {
+    pub fn is_operator(&self) -> bool {
+        matches!(self.notation, Notation::Operator | Notation::Brackets)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

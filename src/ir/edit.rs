@@ -1,6 +1,6 @@
 //! Traversal that may change the expressions, parents first.
 
-use super::{Expr, ExprKind, Iteration, Stmt, StmtKind};
+use super::{Capture, Expr, ExprKind, Iteration, Stmt, StmtKind};
 
 impl Stmt {
     pub fn visit_exprs_mut(&mut self, visit: &mut dyn FnMut(&mut Expr)) {
@@ -45,8 +45,17 @@ impl Expr {
         visit(self);
         let below = |part: &mut Expr| part.visit_mut(visit);
         match &mut self.kind {
-            ExprKind::Member { base: only, .. } | ExprKind::Unary(_, only) | ExprKind::Cast { value: only, .. } => {
-                only.visit_mut(visit)
+            ExprKind::Member { base: only, .. }
+            | ExprKind::Unary(_, only)
+            | ExprKind::Cast { value: only, .. }
+            | ExprKind::BitCast(only)
+            | ExprKind::Designated { value: only, .. } => only.visit_mut(visit),
+            ExprKind::Lambda { captures, .. } => {
+                for capture in captures {
+                    if let Capture::Declared(_, value) = capture {
+                        value.visit_mut(visit);
+                    }
+                }
             }
             ExprKind::Index { base: left, index: right }
             | ExprKind::Binary(_, left, right)

@@ -5,6 +5,7 @@
 mod body;
 mod edit;
 mod objects;
+mod parts;
 mod print;
 pub mod ptx;
 mod site;
@@ -125,6 +126,8 @@ pub struct Function {
     pub template_values: Vec<(Name, i64)>,
     pub params: Vec<VarId>,
     pub result: TypeId,
+    /// Where the result's type is written, before the name.
+    pub result_spelling: Option<Span>,
     pub body: Stmt,
     /// The first argument of `__launch_bounds__`.
     pub launch_bound: Option<u32>,
@@ -157,8 +160,22 @@ pub struct Variable {
     pub is_const: bool,
     /// The object, its elements or what it points or refers to are `volatile`.
     pub volatile: bool,
-    /// A parameter's default, or the value of a constant that could not be folded, such as a pattern's enumerator.
+    /// A parameter's default, or the initialiser of a variable outside functions: a table, or a constant that could
+    /// not be folded, such as a pattern's enumerator. Unless it `is_const`, code anywhere may have changed it since.
     pub default: Option<Box<Expr>>,
+    /// For a local or a parameter, unless a macro's argument gives its name.
+    pub spelling: Option<Box<Spelling>>,
+}
+
+/// The text of a declaration, in the function or the macro's body that holds the variable's name.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Spelling {
+    /// The `static const float` of `static const float *rows[4] = {}`.
+    pub specifiers: Span,
+    /// Its `*rows[4]`.
+    pub declarator: Span,
+    /// Its `= {}`.
+    pub initialiser: Option<Span>,
 }
 
 /// One way in which host or device code launches a kernel. A launch with several known shapes appears once for each.

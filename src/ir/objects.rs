@@ -1,8 +1,18 @@
-//! The functions that an object runs with no call that names them.
+//! What objects start with, and the functions that they run with no call that names them.
 
-use super::{Expr, ExprKind, FunctionId, Node, Record, RecordId, Role, Stmt, StmtKind, Type, TypeId, Unit};
+use super::{
+    Expr, ExprKind, FunctionId, Node, Record, RecordId, Role, Stmt, StmtKind, Storage, Type, TypeId, Unit, VarId,
+};
 
 impl Unit {
+    /// The value of a constant outside functions, unless it is a table or was lost.
+    pub fn fixed_value(&self, constant: VarId) -> Option<&Expr> {
+        let constant = &self[constant];
+        let is_fixed = constant.is_const && matches!(constant.storage, Storage::Constant | Storage::Local);
+        let value = constant.default.as_deref().filter(|value| !matches!(value.kind, ExprKind::Lost { .. }))?;
+        (is_fixed && !matches!(self[constant.ty], Type::Array { .. })).then_some(value)
+    }
+
     /// The class of an object, or of an array's elements.
     pub fn class_of(&self, ty: TypeId) -> Option<&Record> {
         Some(&self[self.class_id(ty)?])

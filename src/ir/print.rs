@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Callee, Expr, ExprKind, Function, Launch, Length, Stmt, StmtKind, Storage, Type, TypeId, Unit, VarId};
+use super::{
+    Callee, Capture, Expr, ExprKind, Function, Launch, Length, Stmt, StmtKind, Storage, Type, TypeId, Unit, VarId,
+};
 
 fn list<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) -> String) -> String {
     items.into_iter().map(show).collect::<Vec<_>>().join(", ")
@@ -53,6 +55,15 @@ impl Unit {
         }
     }
 
+    fn show_capture(&self, capture: &Capture) -> String {
+        match capture {
+            Capture::Copy(var) => self[*var].name.to_string(),
+            Capture::Reference(var) => format!("&{}", self[*var].name),
+            Capture::Declared(var, value) => format!("{} = {}", self.show_variable(*var), self.show_expr(value)),
+            Capture::Object => "*this".into(),
+        }
+    }
+
     pub fn show_expr(&self, expr: &Expr) -> String {
         let show = |expr: &Expr| self.show_expr(expr);
         match &expr.kind {
@@ -93,7 +104,11 @@ impl Unit {
                     list(args, show)
                 )
             }
-            ExprKind::Lambda(id) => format!("lambda#{}", id.0),
+            ExprKind::BitCast(value) => format!("bits<{}>({})", self.show_type(expr.ty), show(value)),
+            ExprKind::Designated { field, value } => format!(".{field} = {}", show(value)),
+            ExprKind::Lambda { function, captures } => {
+                format!("lambda#{}[{}]", function.0, list(captures, |capture| self.show_capture(capture)))
+            }
             ExprKind::Function(callee) => self.show_callee(callee),
             ExprKind::Statements(block) => format!("({})", self.show_stmt(block)),
             ExprKind::Lost { parts, names } => {

@@ -1,4 +1,4 @@
-//! Reads inline PTX far enough to find its barriers, shuffles and votes, and their operands.
+//! Reads inline PTX far enough to find its barriers, shuffles, votes and jumps, and their operands.
 
 use std::sync::LazyLock;
 
@@ -6,33 +6,63 @@ use regex::bytes::Regex;
 
 use super::{Intrinsic, Members, Name, Operation, Shuffle};
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Instruction<'t> {
-    /// Under a predicate, as in `@p add`.
+    /// The labels that stand before it.
+    pub labels: Vec<&'t str>,
+    /// The `p` of `@p add`, or the `!p` of `@!p add`.
+    pub predicate: Option<&'t str>,
+    /// Some threads may skip it, for its predicate or for a jump before it or back to it.
     pub guarded: bool,
     /// `shfl.sync.up.b32`
     pub opcode: &'t str,
     pub operands: Vec<&'t str>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Jump<'t> {
+    /// `bra`, to a label.
+    Branch(&'t str),
+    /// `exit`, which ends the thread.
+    Exit,
+    /// `ret`
+    Return,
+}
+
+/// A label after the last instruction gets one with an empty opcode.
 pub fn instructions(text: &str) -> Vec<Instruction<'_>> {
-    text.split(';').filter_map(instruction).collect()
+    let mut all: Vec<Instruction> = text.split(';').filter_map(instruction).collect();
+    for from in 0..all.len() {
+        let skipped = match all[from].jump() {
+            None => continue,
+            Some(Jump::Exit | Jump::Return) => from + 1..all.len(),
+            Some(Jump::Branch(label)) => match all.iter().position(|target| target.labels.contains(&label)) {
+                Some(to) if to <= from => to..from + 1,
+                to => from + 1..to.unwrap_or(all.len()),
+            },
+        };
+        all[skipped].iter_mut().for_each(|instruction| instruction.guarded = true);
+    }
+    all
 }
 
 fn instruction(text: &str) -> Option<Instruction<'_>> {
-    let mut rest = text;
-    let mut guarded = false;
+    let (mut rest, mut labels, mut predicate) = (text, Vec::new(), None);
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '{' || c == '}');
         let (word, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         if word.starts_with("//") {
-            rest = rest.split_once('\n')?.1;
-        } else if word.starts_with('@') || word.ends_with(':') {
-            guarded |= word.starts_with('@');
-            rest = after;
+            rest = rest.split_once('\n').map_or("", |(_, next_line)| next_line);
+        } else if let Some(name) = word.strip_prefix('@') {
+            (predicate, rest) = (Some(name), after);
+        } else if let Some((label, _)) = word.split_once(':').filter(|(_, tail)| !tail.starts_with(':')) {
+            labels.push(label);
+            rest = &rest[label.len() + 1..];
+        } else if word.is_empty() && labels.is_empty() {
+            return None;
         } else {
             let operands = after.split(',').map(str::trim).filter(|operand| !operand.is_empty()).collect();
-            return (!word.is_empty()).then_some(Instruction { guarded, opcode: word, operands });
+            return Some(Instruction { labels, predicate, guarded: predicate.is_some(), opcode: word, operands });
         }
     }
 }
@@ -45,7 +75,7 @@ pub fn opcodes(literal: &[u8]) -> impl Iterator<Item = (usize, Instruction<'_>)>
     WORD.captures_iter(literal).filter_map(|found| {
         let word = found.get(1)?;
         let opcode = str::from_utf8(word.as_bytes()).ok()?;
-        Some((word.start(), Instruction { guarded: false, opcode, operands: Vec::new() }))
+        Some((word.start(), Instruction { opcode, ..Instruction::default() }))
     })
 }
 
@@ -62,7 +92,16 @@ pub fn literal(operand: &str) -> Option<i64> {
     }
 }
 
-impl Instruction<'_> {
+impl<'t> Instruction<'t> {
+    pub fn jump(&self) -> Option<Jump<'t>> {
+        match self.stem() {
+            "bra" | "brx" => Some(Jump::Branch(self.operands.first().copied().unwrap_or_default())),
+            "exit" => Some(Jump::Exit),
+            "ret" => Some(Jump::Return),
+            _ => None,
+        }
+    }
+
     pub fn stem(&self) -> &str {
         self.opcode.split('.').next().unwrap_or_default()
     }

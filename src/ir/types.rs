@@ -55,6 +55,8 @@ pub struct Record {
     /// `None` where the layout is dependent or lost.
     pub bytes: Option<u64>,
     pub is_union: bool,
+    /// The direct ones, in order.
+    pub bases: Vec<Base>,
     /// Inherited fields and those of anonymous members too, in the order of declaration.
     pub fields: Vec<Field>,
     /// The member functions that were lowered, inherited ones last. A pattern lists all of its device members, and
@@ -71,5 +73,20 @@ pub struct Field {
     pub ty: TypeId,
     pub offset: Option<u64>,
     pub volatile: bool,
-    pub bit_field: bool,
+    pub bits: Option<BitField>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct BitField {
+    /// Where it starts in the byte at the field's offset, from the lowest bit.
+    pub shift: u8,
+    /// `None` where it is dependent.
+    pub width: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Base {
+    pub record: RecordId,
+    /// `None` where the layout is dependent or lost, or has a virtual base.
+    pub offset: Option<u64>,
 }

@@ -1,6 +1,7 @@
 //! Traversal of a body in source order. It does not enter lambdas, which are functions of their own.
 
-use super::{Callee, Expr, ExprKind, FunctionId, Stmt, StmtKind};
+use super::{Callee, Capture, Expr, ExprKind, FunctionId, Name, Stmt, StmtKind, Unit};
+use crate::source::Loc;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Node<'a> {
@@ -9,6 +10,13 @@ pub enum Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    pub fn loc(self) -> Loc {
+        match self {
+            Node::Stmt(stmt) => stmt.loc,
+            Node::Expr(expr) => expr.loc,
+        }
+    }
+
     /// Visits this node and everything below it, parents first.
     pub fn walk(self, visit: &mut impl FnMut(Node<'a>)) {
         visit(self);
@@ -75,8 +83,17 @@ fn stmt_children<'a>(stmt: &'a Stmt, visit: &mut dyn FnMut(Node<'a>)) {
 
 fn expr_children<'a>(expr: &'a Expr, visit: &mut dyn FnMut(Node<'a>)) {
     match &expr.kind {
-        ExprKind::Member { base: only, .. } | ExprKind::Unary(_, only) | ExprKind::Cast { value: only, .. } => {
-            visit(Node::Expr(only));
+        ExprKind::Member { base: only, .. }
+        | ExprKind::Unary(_, only)
+        | ExprKind::Cast { value: only, .. }
+        | ExprKind::BitCast(only)
+        | ExprKind::Designated { value: only, .. } => visit(Node::Expr(only)),
+        ExprKind::Lambda { captures, .. } => {
+            for capture in captures {
+                if let Capture::Declared(_, value) = capture {
+                    visit(Node::Expr(value));
+                }
+            }
         }
         ExprKind::Index { base: left, index: right }
         | ExprKind::Binary(_, left, right)
@@ -99,12 +116,19 @@ fn expr_children<'a>(expr: &'a Expr, visit: &mut dyn FnMut(Node<'a>)) {
         | ExprKind::Var(_)
         | ExprKind::Special(_)
         | ExprKind::This
-        | ExprKind::Lambda(_)
         | ExprKind::Function(_) => {}
     }
 }
 
 impl Callee {
+    /// Unqualified.
+    pub fn name<'u>(&'u self, unit: &'u Unit) -> &'u Name {
+        match self {
+            Callee::Function(function) => &unit[*function].name,
+            Callee::Builtin(name) | Callee::Unresolved { name, .. } => name,
+        }
+    }
+
     /// The functions that it may be.
     pub fn targets(&self) -> &[FunctionId] {
         match self {
@@ -121,7 +145,7 @@ impl Expr {
         match &self.kind {
             ExprKind::Call(call) => call.callee.targets(),
             ExprKind::Function(callee) => callee.targets(),
-            ExprKind::Lambda(function) | ExprKind::Construct { constructor: Some(function), .. } => {
+            ExprKind::Lambda { function, .. } | ExprKind::Construct { constructor: Some(function), .. } => {
                 std::slice::from_ref(function)
             }
             _ => &[],

@@ -165,7 +165,7 @@ impl<'a> Effects<'a> {
             ExprKind::Var(var) => self.usage(*var).mentions.push(expr),
             ExprKind::Unary(UnaryOp::AddressOf, value) => self.escape(value),
             ExprKind::Lost { names, .. } => names.iter().for_each(|var| self.usage(*var).escapes = true),
-            ExprKind::Lambda(id) => {
+            ExprKind::Lambda { function: id, .. } => {
                 let body = &self.unit[*id].body;
                 self.survey(ir::Node::Stmt(body), body.loc.span, true);
             }

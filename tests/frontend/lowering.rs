@@ -169,3 +169,43 @@ fn places_are_exact_in_macros_and_launches() {
     ];
     assert_eq!(written, wanted);
 }
+
+#[test]
+fn keeps_captures_designators_tables_and_bit_casts() {
+    let source = r#"
+struct Place { int base, lane; };
+__constant__ int weights[2][2] = {1, 2, 3, 4};
+__global__ void k(float f, int n) {
+  int x = weights[0][n];
+  auto copies = [=, &n, y = x + 1] { return x + n + y; };
+  Place place = {.lane = __builtin_bit_cast(int, f)};
+}"#;
+    assert_lowers(
+        source,
+        &["let copies:  = lambda#1[&n, y: i32 = (x Add 1), x];", "let place: Place = Place{.lane = bits<i32>(f)};"],
+    );
+    let unit = parse_text(source).unwrap().1;
+    let table = unit.variables.iter().find(|variable| &*variable.name == "weights").unwrap();
+    assert_eq!(unit.show_expr(table.default.as_ref().unwrap()), "[[i32; 2]; 2]{[i32; 2]{1, 2}, [i32; 2]{3, 4}}");
+}
+
+#[test]
+fn places_bases_and_bit_fields_as_the_compiler_does() {
+    let source = r#"
+struct Empty {};
+struct First { double wide; char tail; };
+struct Second { int number; };
+struct Dynamic { __device__ virtual void f() {} int held; };
+struct Both : Empty, First, Second { unsigned low : 3, : 2, high : 9; };
+struct Mixed : Second, Dynamic {};
+__global__ void k(Both* both, Mixed* mixed) { both->high = mixed->number; }"#;
+    let unit = parse_text(source).unwrap().1;
+    let fields = |class: &str| {
+        let record = unit.records.iter().find(|record| &*record.name == class).unwrap();
+        let place =
+            |field: &warpmend::ir::Field| (field.offset.unwrap(), field.bits.map(|it| (it.shift, it.width.unwrap())));
+        Vec::from_iter(record.fields.iter().map(place))
+    };
+    assert_eq!(fields("Both"), [(0, None), (8, None), (16, None), (20, Some((0, 3))), (20, Some((5, 9)))]);
+    assert_eq!(fields("Mixed"), [(12, None), (8, None)]);
+}

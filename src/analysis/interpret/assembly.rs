@@ -1,11 +1,13 @@
 //! Inline PTX.
 
 use super::Interpreter;
+use super::flow::{Cause, Exit};
 use super::value::{Party, Value};
+use crate::analysis::Parting;
 use crate::analysis::domain::Int;
 use crate::analysis::survey::{Site, axis};
 use crate::analysis::trace::Cover;
-use crate::ir::ptx::{self, Instruction};
+use crate::ir::ptx::{self, Instruction, Jump};
 use crate::ir::{Asm, BinaryOp, Members, Operation, Shuffle, Special};
 use crate::source::Loc;
 
@@ -27,8 +29,9 @@ impl<'u> Interpreter<'u> {
         // What the instructions that are not modelled may depend on.
         let mut everything = self.blend(&operands);
         let mut exact: Vec<Option<Int>> = vec![None; outputs.len()];
-        for instruction in ptx::instructions(&asm.text) {
-            let result = self.instruction(&instruction, &operands, everything, loc);
+        let instructions = ptx::instructions(&asm.text);
+        for instruction in &instructions {
+            let result = self.instruction(instruction, &operands, everything, loc);
             everything = result.map_or(everything, |result| self.blend(&[everything, result]));
             if let Some(output) =
                 instruction.operands.first().and_then(|first| exact.get_mut(ptx::operand_number(first)?))
@@ -43,6 +46,23 @@ impl<'u> Interpreter<'u> {
             let value = exact[at].unwrap_or_else(|| self.blend(&[everything, Int::of(at as i64)]));
             self.assign(output, Value::Int(value), &asm.outputs[at].loc);
         }
+        for instruction in &instructions {
+            if let Some(jump @ (Jump::Exit | Jump::Return)) = instruction.jump() {
+                self.leave_from_asm(jump, instruction.guarded.then_some(everything), loc);
+            }
+        }
+    }
+
+    /// `decided_by` is what says which threads leave, unless all do.
+    fn leave_from_asm(&mut self, jump: Jump, decided_by: Option<Int>, loc: &'u Loc) {
+        let exit = if jump == Jump::Exit { Exit::Thread } else { Exit::Return };
+        let Some(operands) = decided_by else { return self.jump(exit, loc) };
+        let (entry, first_jump, predicate) = (self.flow, self.jumps.len(), self.blend(&[operands, Int::ONE]));
+        let leaves = self.algebra.truth(predicate);
+        self.flow =
+            self.narrowed(entry, leaves, Cause { parting: Parting::Branch, cond: None, taken: true, jump: None });
+        self.jump(exit, loc);
+        self.rejoin(entry, first_jump, |_| false);
     }
 
     /// The result, for an instruction that is modelled or that depends on more than its operands.

@@ -50,11 +50,13 @@ impl<'u> Interpreter<'u> {
             return pointer;
         }
         let (function, this) = match (&call.callee, held) {
-            (Callee::Function(function), Some(Value::Closure(_, this))) => (*function, this),
+            (Callee::Function(function), Some(Value::Closure(closure))) => {
+                return self.call_closure(expr, call, *function, &closure);
+            }
             (Callee::Function(function), _) => (*function, object),
             (Callee::Builtin(name), _) => return self.builtin(expr, call, name, object),
-            (Callee::Unresolved { name, .. }, Some(Value::Closure(function, this))) if &**name == "operator()" => {
-                (function, this)
+            (Callee::Unresolved { name, .. }, Some(Value::Closure(closure))) if &**name == "operator()" => {
+                return self.call_closure(expr, call, closure.function, &closure);
             }
             (Callee::Unresolved { name, .. }, Some(Value::Group(_) | Value::Collective(_))) => {
                 return self.builtin(expr, call, name, object);
@@ -77,12 +79,21 @@ impl<'u> Interpreter<'u> {
         function: FunctionId,
         this: Option<Place>,
     ) -> Value {
-        let this = this.or_else(|| {
-            self.frame().this.clone().filter(|_| matches!(self.unit[function].role, Role::Method | Role::Lambda))
-        });
-        let args = self.arguments(function, &call.args);
-        let template_args = call.template_args.iter().map(|arg| arg.as_ref().map(|arg| self.number(arg))).collect();
+        let (args, template_args) = self.operands(call, function);
+        let this = self.object_for(function, this);
         self.invoke(function, this, args, template_args, Some(&expr.loc))
+    }
+
+    /// A method that is called with no object has that of the running function.
+    pub(super) fn object_for(&self, function: FunctionId, given: Option<Place>) -> Option<Place> {
+        let has_object = matches!(self.unit[function].role, Role::Method | Role::Lambda);
+        given.or_else(|| self.frame().this.clone().filter(|_| has_object))
+    }
+
+    /// The arguments and the template arguments.
+    pub(super) fn operands(&mut self, call: &'u Call, function: FunctionId) -> (Arguments<'u>, Vec<Option<Int>>) {
+        let args = self.arguments(function, &call.args);
+        (args, call.template_args.iter().map(|arg| arg.as_ref().map(|arg| self.number(arg))).collect())
     }
 
     pub(super) fn arguments(&mut self, function: FunctionId, written: &'u [Expr]) -> Arguments<'u> {
@@ -140,8 +151,10 @@ impl<'u> Interpreter<'u> {
                 .or(Some(first));
         }
         // A wrong guess of a value could raise a false alarm, while a site left out would hide a true one.
-        let hands_site =
-            call.args.iter().any(|arg| matches!(arg.kind, ExprKind::Lambda(lambda) if self.survey[lambda].uses.site));
+        let hands_site = call
+            .args
+            .iter()
+            .any(|arg| matches!(arg.kind, ExprKind::Lambda { function, .. } if self.survey[function].uses.site));
         let synchronising =
             choices.iter().copied().find(|&function| hands_site || self.survey[function].uses.synchronises())?;
         if object.is_some()
@@ -257,10 +270,12 @@ impl<'u> Interpreter<'u> {
         if self.jumps[first_jump..].iter().any(|jump| matches!(jump.exit, Exit::Goto(_))) {
             self.mark_incomplete();
         }
-        self.jumps.truncate(first_jump);
+        let ended: Vec<_> = self.jumps.drain(first_jump..).filter(|jump| jump.exit == Exit::Thread).collect();
         self.flow = entry;
         self.end_scope(scope);
         self.frames.pop();
+        self.jumps.extend(ended);
+        self.rejoin(entry, first_jump, |_| false);
         (self.position, self.polling) = (outer, polling);
         if let Some(bindings) = outer_bindings {
             self.store.bindings = bindings;

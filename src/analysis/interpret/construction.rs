@@ -40,9 +40,12 @@ impl<'u> Interpreter<'u> {
             return self.peek(&this);
         }
         let mut object = self.empty_object(whole, Int::ZERO);
-        for (at, arg) in args.iter().enumerate() {
-            let (key, ty) = match (record.and_then(|record| record.fields.get(at)), &unit[whole]) {
+        for (at, (field, arg)) in unit.initialised_fields(whole, args).into_iter().enumerate() {
+            let (key, ty) = match (field, &unit[whole]) {
                 (Some(field), _) => (Key::Field(field.name.clone()), field.ty),
+                _ if let ExprKind::Designated { field, .. } = &args[at].kind => {
+                    (Key::Field(field.clone()), TypeId::UNKNOWN)
+                }
                 (None, &Type::Array { element, .. }) => (Key::Index(Int::of(at as i64)), element),
                 _ if args.len() == 1 => return self.initial_value(arg, whole),
                 _ => (Key::Index(Int::of(at as i64)), TypeId::UNKNOWN),

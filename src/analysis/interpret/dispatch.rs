@@ -5,7 +5,7 @@ use super::flow::Cause;
 use super::value::{Place, Value};
 use crate::analysis::Parting;
 use crate::analysis::domain::Freedom;
-use crate::ir::{Call, Callee, Expr, ExprKind, FunctionId, Type, VarId};
+use crate::ir::{Call, Callee, Expr, ExprKind, FunctionId, Notation, Type, VarId};
 
 /// How many possible targets of one call are run.
 const MOST_TARGETS: usize = 8;
@@ -52,6 +52,7 @@ impl<'u> Interpreter<'u> {
     fn overrides(&self, call: &Call) -> Vec<FunctionId> {
         let unit = self.unit;
         let (name, params) = match &call.callee {
+            Callee::Function(_) if matches!(call.notation, Notation::Qualified(_)) => return Vec::new(),
             &Callee::Function(named) if unit[named].is_virtual => (&unit[named].name, Some(&unit[named].params)),
             Callee::Unresolved { name, candidates } if candidates.is_empty() => (name, None),
             _ => return Vec::new(),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Interpreter;
 use super::places::is_lvalue;
-use super::value::{Key, Object, Place, Target, Value};
+use super::value::{Closure, Key, Object, Place, Target, Value};
 use crate::analysis::domain::{Freedom, Int, Op, Traits};
 use crate::analysis::survey::axis;
 use crate::ir::{BinaryOp, Callee, Expr, ExprKind, Node, Special, StmtKind, Type, TypeId, UnaryOp};
@@ -71,8 +71,15 @@ impl<'u> Interpreter<'u> {
                 let object = self.construct(expr.ty, *constructor, args, &expr.loc);
                 self.temporary(expr, object)
             }
-            &ExprKind::Lambda(function) => Value::Closure(function, self.frame().this.clone()),
-            &ExprKind::Function(Callee::Function(function)) => Value::Closure(function, None),
+            ExprKind::BitCast(value) => {
+                let bits = self.evaluate(value);
+                self.reinterpret(bits, value.ty, expr.ty)
+            }
+            ExprKind::Designated { value, .. } => self.evaluate_lazily(value),
+            ExprKind::Lambda { function, captures } => self.make_closure(*function, captures, &expr.loc),
+            &ExprKind::Function(Callee::Function(function)) => {
+                Value::Closure(Rc::new(Closure { function, this: None, captured: Vec::new() }))
+            }
             ExprKind::Function(_) => Value::Int(self.algebra.uniform(Freedom::Fixed)),
             ExprKind::Statements(block) => match &block.kind {
                 StmtKind::Block(stmts)
@@ -101,9 +108,50 @@ impl<'u> Interpreter<'u> {
             | ExprKind::Unary(..)
             | ExprKind::Cast { .. } => {
                 let place = self.place(expr);
-                self.load(&place, &expr.loc)
+                self.read(expr, &place)
             }
         }
+    }
+
+    /// The value of an lvalue. A local holds what was assigned to it, which a bit-field or a cast may not show.
+    fn read(&mut self, lvalue: &'u Expr, place: &Place) -> Value {
+        let value = self.load(place, &lvalue.loc);
+        match (&lvalue.kind, &place.target) {
+            (ExprKind::Cast { value: object, .. }, Target::Local { .. }) => {
+                self.reinterpret(value, object.ty, lvalue.ty)
+            }
+            (ExprKind::Member { .. }, Target::Local { .. }) if let Some(bits) = self.unit.bit_field_of(lvalue) => {
+                let held = self.scalar(&value);
+                Value::Int(self.cut_to_width(held, bits.width, lvalue.ty))
+            }
+            _ => value,
+        }
+    }
+
+    fn cut_to_width(&mut self, held: Int, width: Option<u8>, ty: TypeId) -> Int {
+        let Some(width @ 1..63) = width else { return self.blend(&[held]) };
+        if held == Int::UNSET {
+            return held;
+        }
+        let span = 1i64 << width;
+        let least = if matches!(self.unit[ty], Type::Int { signed: true, .. }) { -span / 2 } else { 0 };
+        self.algebra.binary(BinaryOp::BitAnd, held.plus(-least), Int::of(span - 1)).plus(least)
+    }
+
+    /// The bytes of a value as another type. A float is held by its number, so its bits are known only if that is.
+    fn reinterpret(&mut self, value: Value, from: TypeId, to: TypeId) -> Value {
+        let constant = if let Value::Int(number) = value { number.as_constant() } else { None };
+        let bits = match (&self.unit[from], &self.unit[to], constant) {
+            (Type::Float { bytes: 4 }, Type::Int { .. }, Some(number)) => (number as f32).to_bits().into(),
+            (Type::Float { bytes: 8 }, Type::Int { .. }, Some(number)) => (number as f64).to_bits() as i64,
+            _ if self.is_float(from) == self.is_float(to) => return self.convert(value, from, to),
+            _ if !self.is_known_type(from) || !self.is_known_type(to) => return value,
+            _ => {
+                let number = self.scalar(&value);
+                return Value::Int(self.blend(&[number]));
+            }
+        };
+        self.convert(Value::Int(Int::of(bits)), to, to)
     }
 
     /// The value that a variable, parameter or result of that type starts with.
@@ -236,7 +284,7 @@ impl<'u> Interpreter<'u> {
             UnaryOp::PostDecrement => (BinaryOp::Sub, true),
         };
         let place = self.place(operand);
-        let old = self.load(&place, &operand.loc);
+        let old = self.read(operand, &place);
         let new = self.combine(change, old.clone(), Value::Int(Int::ONE), operand.ty, self.is_float(operand.ty));
         self.assign(&place, new.clone(), &operand.loc);
         if yields_old { old } else { new }
@@ -307,7 +355,7 @@ impl<'u> Interpreter<'u> {
         let mut value = if is_pointer { self.initial_value(source, target.ty) } else { self.evaluate(source) };
         let place = self.place(target);
         if let Some(op) = op {
-            let old = self.load(&place, &target.loc);
+            let old = self.read(target, &place);
             value = self.combine(op, old, value, target.ty, self.is_float(target.ty) || self.is_float(source.ty));
             if matches!(self.unit[target.ty], Type::Bool) {
                 value = Value::Int(self.truth_of(&value));

@@ -55,6 +55,8 @@ pub enum Exit<'u> {
     Continue,
     Return,
     Goto(&'u Name),
+    /// PTX's `exit`, which leaves every function.
+    Thread,
 }
 
 /// Threads that have jumped and not yet landed.
@@ -176,7 +178,8 @@ impl<'u> Interpreter<'u> {
                 self.steps_to(jump.flow).take_while(|&step| Some(step) > entry.step).map(|step| &self.steps[step]);
             let guard = guards.filter(|step| step.cause.parting == Parting::Branch).min_by_key(|step| step.cut);
             let cond = guard.and_then(|step| step.cause.cond);
-            let leaves_kernel = jump.exit == Exit::Return && self.frames.len() == 1 && !self.root.is_library(self.unit);
+            let leaves_kernel = jump.exit == Exit::Thread
+                || jump.exit == Exit::Return && self.frames.len() == 1 && !self.root.is_library(self.unit);
             let parting = if leaves_kernel { Parting::Exit } else { Parting::Jump };
             let jumped = self.algebra.membership(jump.flow.active, self.flow.active);
             let stayed = self.algebra.not(jumped);

@@ -9,6 +9,7 @@ mod aliases;
 mod assembly;
 mod builtins;
 mod calls;
+mod closures;
 mod collectives;
 mod construction;
 mod dispatch;

@@ -76,8 +76,8 @@ impl<'u> Interpreter<'u> {
             return value.clone();
         }
         let variable = &self.unit[var];
-        let value = match (variable.storage, &variable.default) {
-            (Storage::Constant, Some(default)) if !matches!(self.unit[variable.ty], Type::Array { .. }) => {
+        let value = match (variable.storage, self.unit.fixed_value(var)) {
+            (Storage::Constant, Some(default)) => {
                 // A constant may be defined through itself in a template.
                 let placeholder = Value::Int(self.named_constant(&variable.name));
                 self.globals.insert(var, placeholder);

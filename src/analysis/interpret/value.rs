@@ -8,7 +8,7 @@ use super::Interpreter;
 use super::store::Slot;
 use crate::analysis::domain::{Freedom, Int, Op, Sym, Taint};
 use crate::analysis::trace::{Memory, Region};
-use crate::ir::{FunctionId, Group, Name, RecordId, Type, TypeId};
+use crate::ir::{FunctionId, Group, Name, RecordId, Type, TypeId, VarId};
 
 /// An array with more parts is summarised by one value.
 const MOST_PARTS: usize = 16;
@@ -24,7 +24,16 @@ pub enum Value {
     Group(Party),
     /// A CUB object, whose members are collectives.
     Collective(Party),
-    Closure(FunctionId, Option<Place>),
+    Closure(Rc<Closure>),
+}
+
+/// A lambda, or a function as a value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Closure {
+    pub function: FunctionId,
+    pub this: Option<Place>,
+    /// What the captured variables mean in its body: its own copies, and the variables that it refers to.
+    pub captured: Vec<(VarId, Slot)>,
 }
 
 /// Who takes part in a collective.

@@ -104,6 +104,7 @@ impl<'tu> Cursor<'tu> {
         is_anonymous_record => clang_Cursor_isAnonymousRecordDecl,
         is_static_method => clang_CXXMethod_isStatic,
         is_virtual => clang_CXXMethod_isVirtual,
+        is_virtual_base => clang_isVirtualBase,
         is_deleted => clang_CXXMethod_isDeleted,
         is_defaulted => clang_CXXMethod_isDefaulted,
         is_copy_constructor => clang_CXXConstructor_isCopyConstructor,
@@ -243,9 +244,13 @@ impl<'tu> Cursor<'tu> {
         (!file.is_null()).then_some(File(file))
     }
 
-    /// In bytes, from the start of the class that declares the field.
+    /// In bits, from the start of the class that declares the field.
     pub fn field_offset(self) -> Option<u64> {
-        u64::try_from(unsafe { clang_Cursor_getOffsetOfField(self.0) }).ok().map(|bits| bits / 8)
+        u64::try_from(unsafe { clang_Cursor_getOffsetOfField(self.0) }).ok()
+    }
+
+    pub fn bit_width(self) -> Option<u8> {
+        u8::try_from(unsafe { clang_getFieldDeclBitWidth(self.0) }).ok()
     }
 }
 
@@ -262,6 +267,7 @@ impl<'tu> Type<'tu> {
     tests! {
         is_const => clang_isConstQualifiedType,
         is_volatile => clang_isVolatileQualifiedType,
+        is_plain_old_data => clang_isPODType,
     }
 
     links! {
@@ -292,6 +298,10 @@ impl<'tu> Type<'tu> {
 
     pub fn bytes(self) -> Option<u64> {
         u64::try_from(unsafe { clang_Type_getSizeOf(self.0) }).ok()
+    }
+
+    pub fn alignment(self) -> Option<u64> {
+        u64::try_from(unsafe { clang_Type_getAlignOf(self.0) }).ok()
     }
 
     pub fn template_argument_types(self) -> Vec<Self> {

@@ -76,7 +76,7 @@ impl Effects {
                 | ExprKind::Assign { target, .. } => effects.written.extend(variable(target)),
                 ExprKind::Call(call) => effects.written.extend(changed_by(unit, call, depth)),
                 ExprKind::Binary(..) => effects.written.extend(extracted(unit, expr)),
-                ExprKind::Lambda(lambda) => {
+                ExprKind::Lambda { function: lambda, .. } => {
                     effects.aliased.extend(Effects::within(unit, &unit[*lambda].body, depth).written)
                 }
                 ExprKind::Lost { names, .. } => effects.written.extend(names),

@@ -63,7 +63,6 @@ pub struct Host<'u> {
     pub unit: &'u Unit,
     pub standings: &'u [Standing],
     pub launching: &'u [bool],
-    pub initial_values: &'u FxHashMap<VarId, Expr>,
     pub fixed_fields: &'u FxHashMap<(RecordId, Name), i64>,
     /// The globals that keep their initial values.
     pub unwritten: &'u FxHashSet<VarId>,
@@ -153,11 +152,14 @@ impl<'u> Follower<'u> {
 
     fn get(&mut self, variable: VarId) -> Value {
         let declared = &self.unit[variable];
-        let may_be_written = declared.storage == Storage::Global && !self.host.unwritten.contains(&variable);
+        let is_global = matches!(declared.storage, Storage::Global | Storage::Constant);
+        let may_be_written = is_global && !declared.is_const && !self.host.unwritten.contains(&variable);
         let is_loose = self.frame.effects.aliased.contains(&variable) || may_be_written;
         let value = self.frame.state.as_ref().and_then(|state| state.get(&variable)).cloned().unwrap_or_else(|| {
-            let fixed = declared.default.as_deref().filter(|_| declared.storage == Storage::Constant);
-            let Some(first) = fixed.or(self.host.initial_values.get(&variable)).filter(|_| self.depth <= DEEPEST_CALL)
+            let is_shape = matches!(self.unit[declared.ty], Type::Unknown | Type::Bool | Type::Int { .. })
+                || is_dim3(self.unit, declared.ty);
+            let Some(first) =
+                declared.default.as_deref().filter(|_| is_global && is_shape && self.depth <= DEEPEST_CALL)
             else {
                 return Value::default();
             };
@@ -372,7 +374,7 @@ impl<'u> Follower<'u> {
                 Ints::default()
             }
             ExprKind::Function(callee) => self.escape(callee, expr.loc.span),
-            ExprKind::Lambda(lambda) if self.host.launching[lambda.0 as usize] => {
+            ExprKind::Lambda { function: lambda, .. } if self.host.launching[lambda.0 as usize] => {
                 let settled = self
                     .frame
                     .state

@@ -27,7 +27,7 @@ pub const LAUNCH: &str = "<<<>>>";
 pub fn node(configuration: Expr, kernel_call: Expr) -> ExprKind {
     match (configuration.kind, kernel_call.kind) {
         (ExprKind::Call(shape), ExprKind::Call(call)) if shape.args.len() >= 2 => {
-            let Call { callee, name_loc, object, args, template_args } = *call;
+            let Call { callee, name_loc, object, args, template_args, notation } = *call;
             let kernel =
                 object.unwrap_or(Expr { loc: name_loc, ty: TypeId::UNKNOWN, kind: ExprKind::Function(callee) });
             let args = shape.args.into_iter().take(2).chain([kernel]).chain(args).collect();
@@ -37,6 +37,7 @@ pub fn node(configuration: Expr, kernel_call: Expr) -> ExprKind {
                 object: None,
                 args,
                 template_args,
+                notation,
             }))
         }
         (_, other) => other,
@@ -84,7 +85,6 @@ fn names_kernel(unit: &Unit, function: &Function) -> bool {
 pub fn find(
     unit: &mut Unit,
     standings: &[Standing],
-    initial_values: &FxHashMap<VarId, Expr>,
     fixed_fields: &FxHashMap<(RecordId, Name), i64>,
     unwritten: &BTreeSet<Span>,
     loose_names: &[(Name, Span)],
@@ -94,7 +94,7 @@ pub fn find(
         with_callers(&callers, unit.functions.iter().map(|function| names_kernel(unit, function)).collect());
     let variables = unit.variables.iter().zip((0..).map(VarId));
     let unwritten = variables.filter(|(it, _)| unwritten.contains(&it.loc.span)).map(|(_, id)| id).collect();
-    let host = Host { unit, standings, launching: &launching, initial_values, fixed_fields, unwritten: &unwritten };
+    let host = Host { unit, standings, launching: &launching, fixed_fields, unwritten: &unwritten };
     let (mut follower, mut entries) = (Follower::new(host), Vec::new());
     let roots = || (0..standings.len()).filter(|&at| standings[at].root && launching[at]);
     let lost: FxHashSet<&Name> = loose_names.iter().map(|(name, _)| name).collect();

@@ -156,7 +156,7 @@ pub fn fold(unit: &Unit, expr: &Expr) -> Option<i64> {
             fold(unit, if fold(unit, cond)? != 0 { then } else { otherwise })?
         }
         ExprKind::Var(variable) if unit[*variable].storage == Storage::Constant => {
-            match unit[*variable].default.as_ref()?.bare().kind {
+            match unit.fixed_value(*variable)?.bare().kind {
                 ExprKind::Int(value) => value,
                 _ => return None,
             }

@@ -51,6 +51,8 @@ pub struct Body<'l, 'a, 'tu> {
     pub damaged: bool,
     /// How deep the parser of lost code is.
     pub depth: usize,
+    /// How deep in an object the defaults of its parts are being lowered.
+    pub part_depth: usize,
 }
 
 pub fn binary_operator(text: &str) -> Option<BinaryOp> {
@@ -131,6 +133,7 @@ impl<'l, 'a, 'tu> Body<'l, 'a, 'tu> {
             templating,
             damaged: false,
             depth: 0,
+            part_depth: 0,
         }
     }
 
@@ -173,7 +176,7 @@ impl<'l, 'a, 'tu> Body<'l, 'a, 'tu> {
     }
 
     pub fn field(&self, record: Option<RecordId>, name: &str) -> Option<&Field> {
-        self.unit.unit[record?].fields.iter().rfind(|field| *field.name == *name)
+        self.unit.unit[record?].field(name)
     }
 
     /// Makes a node. Where the type is not given, it is worked out as far as the operands allow.
@@ -279,6 +282,7 @@ impl<'l, 'a, 'tu> Body<'l, 'a, 'tu> {
                 self.common_type(left.ty, right.ty)
             }
             ExprKind::Call(call) => self.result_of(call),
+            ExprKind::Designated { value, .. } => value.ty,
             _ => TypeId::UNKNOWN,
         }
     }

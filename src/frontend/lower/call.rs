@@ -8,22 +8,21 @@ use super::expr::base_of;
 use super::implicit::substituted_function;
 use super::instances::Target;
 use super::tree::Node;
-use super::types::INT;
 use super::variables::constant;
 use crate::frontend::clang::Cursor;
 use crate::frontend::launch;
 use crate::frontend::text::QualifiedName;
-use crate::ir::{Call, Callee, Expr, ExprKind, Name, RecordId, Type, TypeId, UnaryOp};
+use crate::ir::{Call, Callee, Expr, ExprKind, Notation, TypeId, UnaryOp};
 use crate::source::Loc;
 
 pub fn call(
     callee: Callee,
-    name_loc: Loc,
+    (name_loc, notation): (Loc, Notation),
     object: Option<Expr>,
     args: Vec<Expr>,
     template_args: Vec<Option<Expr>>,
 ) -> Made {
-    Made::Kind(ExprKind::Call(Box::new(Call { callee, name_loc, object, args, template_args })))
+    Made::Kind(ExprKind::Call(Box::new(Call { callee, name_loc, object, args, template_args, notation })))
 }
 
 /// The operator as the language has it for numbers and pointers.
@@ -131,7 +130,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             return Made::Kind(constant(value));
         }
         let name = name.filter(|_| !is_conversion);
-        let name_loc = name.as_ref().map_or(node.loc, |name| self.text.loc(name.name..name.name + 1));
+        let (name_loc, notation) = name.as_ref().map_or((node.loc, Notation::Unwritten), |name| self.notation(name));
         let (callee, mut template_args) = self.callee(function, name_loc);
         match (&callee, object) {
             (Callee::Builtin(_), Some(object)) if is_conversion => Made::Operand(object),
@@ -147,7 +146,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
                 if matches!(callee, Callee::Unresolved { .. }) {
                     self.mark_copies(function, &mut args);
                 }
-                call(callee, name_loc, object, args, template_args)
+                call(callee, (name_loc, notation), object, args, template_args)
             }
         }
     }
@@ -181,7 +180,8 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             Some((function, (callee, template_args))) if operator == "()" || !matches!(callee, Callee::Builtin(_)) => {
                 let is_member = function.parent().is_some_and(Cursor::is_class);
                 let object = (is_member && !args.is_empty()).then(|| args.remove(0));
-                Some(call(callee, loc, object, args, template_args))
+                let notation = if matches!(operator, "()" | "[]") { Notation::Brackets } else { Notation::Operator };
+                Some(call(callee, (loc, notation), object, args, template_args))
             }
             None if operator == "()" && !args.is_empty() => Some(self.object_call(args.remove(0), args)),
             _ => plain_operator(operator, args),
@@ -198,7 +198,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         constructor.is_some_and(Cursor::is_defaulted)
             && node.children.is_empty()
             && node.run.as_ref().is_none_or(|run| run.len() == 1)
-            && self.record(ty).is_none_or(|record| self.field_defaults(record).is_empty())
+            && self.record(ty).is_none_or(|record| self.starting_values(record).is_empty())
     }
 
     fn constructor_call(&mut self, constructor: Cursor<'tu>, operands: &[&'l Node<'tu>], ty: TypeId, loc: Loc) -> Made {
@@ -208,62 +208,19 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             Some(Callee::Function(id)) => Made::Kind(ExprKind::Construct { constructor: Some(id), args }),
             _ if copies => Made::Operand(args.remove(0)),
             // The arguments of a constructor with no body in sight are not the fields.
-            Some(callee @ Callee::Unresolved { .. }) => call(callee, loc, None, args, Vec::new()),
+            Some(callee @ Callee::Unresolved { .. }) => {
+                call(callee, (loc, Notation::Unwritten), None, args, Vec::new())
+            }
             _ => self.construction(ty, args),
         }
     }
 
-    /// An object made with no constructor that is known.
-    pub fn construction(&mut self, ty: TypeId, mut args: Vec<Expr>) -> Made {
-        let is_reference = self.unit.without_reference(ty) != ty;
-        match (self.type_of(ty), &args[..]) {
-            (Type::Group(_), [_]) => return Made::Operand(args.remove(0)),
-            (_, [only]) if is_reference || only.ty == ty && ty != TypeId::UNKNOWN => {
-                return Made::Operand(args.remove(0));
-            }
-            (Type::Bool | Type::Int { .. } | Type::Pointer(_), []) => return Made::Kind(ExprKind::Int(0)),
-            (Type::Float { .. }, []) => return Made::Kind(ExprKind::Float(0.0)),
-            (Type::Bool | Type::Int { .. } | Type::Float { .. } | Type::Pointer(_), [_]) => {
-                return Made::Kind(ExprKind::Cast {
-                    value: args.remove(0).into(),
-                    implicit: false,
-                    to_reference: false,
-                    volatile: false,
-                });
-            }
-            _ => {}
-        }
-        match self.record(ty) {
-            Some(_) if launch::is_dim3(&self.unit.unit, ty) => {
-                if args.len() == 1 && self.record(args[0].ty).is_some() {
-                    return Made::Operand(args.remove(0));
-                }
-                let loc = args.last().map_or_else(|| self.text.loc(0..1), |last| last.loc);
-                args.resize(3, Expr { loc, ty: self.unit.intern(INT), kind: ExprKind::Int(1) });
-            }
-            Some(record) if self.unit.unit[record].trivial => self.add_field_defaults(record, &mut args),
-            Some(record) => self.bring_members(record, |member| {
-                member.templated_kind() == CXCursor_Constructor || member.spelling().starts_with("operator")
-            }),
-            None => {}
-        }
-        Made::Kind(ExprKind::Construct { constructor: None, args })
-    }
-
-    /// Goes on from the last argument to the last field that has a constant initialiser of its own.
-    fn add_field_defaults(&mut self, record: RecordId, args: &mut Vec<Expr>) {
-        if args.len() >= self.unit.unit[record].fields.len() {
-            return;
-        }
-        let mut defaults = self.field_defaults(record);
-        defaults.retain(|(_, value)| {
-            launch::fold(&self.unit.unit, value).is_some() || matches!(value.bare().kind, ExprKind::Float(_))
-        });
-        let fields = self.unit.unit[record].fields[args.len()..].to_vec();
-        let default = |name: &Name| defaults.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone());
-        let Some(last) = fields.iter().rposition(|field| default(&field.name).is_some()) else { return };
-        let zero =
-            |ty| Expr { loc: defaults[0].1.loc, ty, kind: ExprKind::Construct { constructor: None, args: Vec::new() } };
-        args.extend(fields[..=last].iter().map(|field| default(&field.name).unwrap_or_else(|| zero(field.ty))));
+    /// How a call by that name is written, and where.
+    pub fn notation(&self, name: &QualifiedName) -> (Loc, Notation) {
+        let notation = match name.run.len() {
+            1 => Notation::Plain,
+            _ => Notation::Qualified(self.text.spell_whole(name.run.clone()).into()),
+        };
+        (self.text.loc(name.name..name.name + 1), notation)
     }
 }

@@ -50,6 +50,9 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             return self.expr(&node.children[0]);
         }
         let ty = self.unit.ty(node.cursor.ty());
+        if let Some(designated) = self.designated(node) {
+            return designated;
+        }
         if let Some(inner) = node.wrapped() {
             let value = self.expr(inner);
             return self.convert(value, ty);
@@ -60,7 +63,17 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         }
     }
 
-    /// What the cursors do not expose, such as a fold or a designated initialiser, the tokens still do.
+    /// `.field = value`, for which libclang has no kind of cursor.
+    fn designated(&mut self, node: &'l Node<'tu>) -> Option<Expr> {
+        let start = node.run.as_ref().filter(|_| node.kind() == CXCursor_UnexposedExpr)?.start;
+        if !self.text.is(start, ".") || !matches!(self.text.get(start + 2), "=" | "{") {
+            return None;
+        }
+        let (field, value) = (self.text.get(start + 1).into(), self.expr(node.expressions().next_back()?));
+        Some(self.make(node.loc, TypeId::UNKNOWN, ExprKind::Designated { field, value: value.into() }))
+    }
+
+    /// What the cursors do not expose, such as a fold or the type of a bit cast, the tokens still do.
     fn unusual(&mut self, node: &'l Node<'tu>) -> Expr {
         if let Some(read) = node.run.clone().and_then(|run| self.read_expression(run)) {
             return read;
@@ -143,18 +156,15 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
                     Made::Operand(built)
                 });
             }
-            (
-                CXCursor_CStyleCastExpr
-                | CXCursor_CXXStaticCastExpr..=CXCursor_CXXFunctionalCastExpr
-                | CXCursor_BuiltinBitCastExpr,
-                [.., value],
-            ) => self.cast(node, value),
+            (CXCursor_CStyleCastExpr | CXCursor_CXXStaticCastExpr..=CXCursor_CXXFunctionalCastExpr, [.., value]) => {
+                self.cast(node, value)
+            }
             (CXCursor_InitListExpr | CXCursor_CXXParenListInitExpr, _) => {
                 let args = operands.iter().filter(|part| !part.is_implicit()).map(|part| self.expr(part)).collect();
                 return Some(self.construction(ty, args));
             }
             (CXCursor_PackExpansionExpr, [pattern]) => return Some(Made::Operand(self.expr(pattern))),
-            (CXCursor_LambdaExpr, _) => ExprKind::Lambda(self.lambda(Some(node), node.run.as_ref()?.start)?.0),
+            (CXCursor_LambdaExpr, _) => self.lambda(Some(node), node.run.as_ref()?.start)?.0,
             (CXCursor_StmtExpr, _) => ExprKind::Statements(self.stmt(node.children.first()?).into()),
             (CXCursor_UnexposedExpr, _) => constant(node.cursor.evaluate()?),
             _ => return None,

@@ -31,7 +31,7 @@ impl<'tu> Lowerer<'_, 'tu> {
     }
 
     pub(super) fn fixed_fields(&self, record: RecordId) -> Vec<((RecordId, Name), i64)> {
-        let class = self.classes[record.0 as usize].0.filter(|class| !class.is_class_template());
+        let class = self.classes[record.0 as usize].filter(|class| !class.is_class_template());
         let members = class.map(Cursor::children).unwrap_or_default();
         let mut constructors = members.clone();
         constructors.retain(|member| {

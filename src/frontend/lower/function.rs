@@ -14,7 +14,7 @@ use crate::frontend::clang::Cursor;
 use crate::frontend::launch;
 use crate::frontend::select::Use;
 use crate::frontend::text::{Run, Text};
-use crate::ir::{Function, FunctionId, Name, Role, Space, Stmt, StmtKind, Templating, TypeId};
+use crate::ir::{ExprKind, Function, FunctionId, Name, Role, Space, Stmt, StmtKind, Templating, TypeId};
 use crate::project::scan::Signs;
 use crate::source::{Loc, Span};
 
@@ -44,6 +44,7 @@ fn blank_function() -> Function {
         template_values: Vec::new(),
         params: Vec::new(),
         result: TypeId::UNKNOWN,
+        result_spelling: None,
         body: Stmt { loc: Loc::default(), kind: StmtKind::Block(Vec::new()) },
         launch_bound: None,
         owned: false,
@@ -245,6 +246,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
         body.owner = function.owner.filter(|_| function.role != Role::StaticMethod);
         body.templating = function.templating;
         let marked = body.execution_space(&mut function, cursor, start..parts.name);
+        function.result_spelling = body.spell_result(start..parts.name);
         body.fill(&mut function, node.as_ref(), &parts, is_head_sound);
         if let Some(declared) = source.instance.and_then(|(instance, _)| instance.arguments()) {
             self.refine_parameters(&function, &declared);
@@ -300,6 +302,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         } else {
             self.recover_parameters(parts.parameters.clone())
         };
+        self.spell_parameters(parts.parameters.clone(), &function.params);
         let initializers = self.member_initializers(children, parts, is_head_sound);
         let block = children.iter().rfind(|child| child.kind() == CXCursor_CompoundStmt).filter(|block| block.sound);
         function.body = match block {
@@ -342,20 +345,20 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         statements
     }
 
-    /// The fields that a constructor leaves to their own initialisers.
+    /// The fields that a constructor leaves to their own initialisers or constructors.
     fn default_initializers(&mut self, written: &[Stmt], loc: Loc) -> Vec<Stmt> {
         let is_written = |name: &Name| {
             written
                 .iter()
                 .any(|stmt| matches!(&stmt.kind, StmtKind::MemberInit { field: Some(field), .. } if field == name))
         };
-        let defaults = self.owner.map(|owner| self.field_defaults(owner)).unwrap_or_default();
+        let defaults = self.owner.map(|owner| self.starting_values(owner)).unwrap_or_default();
         let left = defaults.into_iter().filter(|(name, _)| !is_written(name));
         left.map(|(name, value)| Stmt { loc, kind: StmtKind::MemberInit { field: Some(name), value } }).collect()
     }
 
     /// `node` is missing where clang dropped the lambda.
-    pub(super) fn lambda(&mut self, node: Option<&'l Node<'tu>>, start: usize) -> Option<(FunctionId, Run)> {
+    pub(super) fn lambda(&mut self, node: Option<&'l Node<'tu>>, start: usize) -> Option<(ExprKind, Run)> {
         let text = self.text;
         let parts = Parts::read(text, start)?;
         let id = self.unit.reserve_function(Standing {
@@ -376,13 +379,12 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             ..blank_function()
         };
         let outer = (self.scope.len(), self.function.replace(id), std::mem::take(&mut self.damaged));
-        for capture in self.list(start + 1..text.partner(start)) {
-            self.capture(capture);
-        }
+        let written = self.read_captures(start + 1..text.partner(start));
         self.fill(&mut function, node, &parts, node.is_some());
+        let captures = self.captures(written, &function.body);
         self.scope.truncate(outer.0);
         (self.function, self.damaged) = (outer.1, outer.2 || function.damaged);
         self.unit.unit.functions[id.0 as usize] = function;
-        Some((id, start..parts.body.end))
+        Some((ExprKind::Lambda { function: id, captures }, start..parts.body.end))
     }
 }

@@ -10,8 +10,8 @@ use super::tree::Node;
 use super::types::written_class;
 use crate::frontend::clang::Cursor;
 use crate::ir::{
-    BinaryOp, Declarator, Expr, ExprKind, Iteration, RecordId, Stmt, StmtKind, Storage, Type, TypeId, UnaryOp, VarId,
-    Variable,
+    BinaryOp, Declarator, Expr, ExprKind, Iteration, Notation, RecordId, Stmt, StmtKind, Storage, Type, TypeId,
+    UnaryOp, VarId, Variable,
 };
 use crate::source::Loc;
 
@@ -40,7 +40,7 @@ pub fn iterator_type<'tu>(element: &Node<'tu>) -> Option<crate::frontend::clang:
 impl<'a, 'tu> Body<'_, 'a, 'tu> {
     /// Lowers the members of a class that code may run without naming them.
     pub fn bring_members(&mut self, record: RecordId, is_wanted: impl Fn(Cursor) -> bool) {
-        let class = self.unit.classes[record.0 as usize].0.filter(|class| !self.unit.is_model(*class));
+        let class = self.unit.classes[record.0 as usize].filter(|class| !self.unit.is_model(*class));
         for member in class.map(|class| written_class(class).children()).unwrap_or_default() {
             if member.is_function()
                 && is_wanted(member)
@@ -118,7 +118,9 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
 
     /// A variable that has no name in the text.
     pub fn hidden_variable(&mut self, loc: Loc, ty: TypeId, storage: Storage) -> VarId {
-        let variable = Variable { name: "".into(), loc, ty, storage, is_const: false, volatile: false, default: None };
+        let (default, spelling) = (None, None);
+        let variable =
+            Variable { name: "".into(), loc, ty, storage, is_const: false, volatile: false, default, spelling };
         self.unit.add_variable(variable, None)
     }
 
@@ -147,7 +149,8 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             object = Some(subject);
         }
         definitions.first()?;
-        let made = call(self.unresolved(name.into(), definitions, loc), loc, object, args, Vec::new());
+        let made =
+            call(self.unresolved(name.into(), definitions, loc), (loc, Notation::Unwritten), object, args, Vec::new());
         Some(self.finish(loc, ty, made))
     }
 }

@@ -3,17 +3,21 @@
 //! Sound code comes from clang's cursors. Where an error damaged it, `recover` reads the tokens instead, and each
 //! hands back to the other for the parts that it can.
 
+mod aggregates;
 mod body;
 mod call;
+mod captures;
 mod declarations;
 mod expr;
 mod fields;
 mod function;
 mod implicit;
 mod instances;
+mod layout;
 mod link;
 mod prune;
 mod recover;
+mod spelling;
 mod stmt;
 mod tree;
 mod types;
@@ -37,7 +41,7 @@ use super::clang::{Cursor, TranslationUnit};
 use super::launch::Open;
 use super::text::Text;
 use super::text::preprocessed::{Inclusion, Preprocessed};
-use crate::ir::{Expr, FunctionId, Macro, MacroUse, Name, ParseError, RecordId, Type, TypeId, Unit, VarId};
+use crate::ir::{FunctionId, Macro, MacroUse, Name, ParseError, RecordId, Type, TypeId, Unit, VarId};
 use crate::source::{FileId, Loc, Span};
 
 /// A unit, with what the ledger needs to know of its making.
@@ -86,7 +90,6 @@ pub struct Program {
     parts: usize,
     has_links: bool,
     standings: Vec<Standing>,
-    initial_values: FxHashMap<VarId, Expr>,
     fixed_fields: FxHashMap<(RecordId, Name), i64>,
     interned: FxHashMap<TypeKey, TypeId>,
     /// For each function.
@@ -112,14 +115,16 @@ pub struct Lowerer<'a, 'tu> {
     closures: FxHashMap<usize, FunctionId>,
     quotas: FxHashMap<usize, Quota>,
     variables: FxHashMap<usize, VarId>,
-    /// What the globals that are not `const` start with.
-    initial_values: FxHashMap<VarId, Expr>,
     /// Clang's types by identity.
     types: FxHashMap<usize, TypeId>,
     interned: FxHashMap<TypeKey, TypeId>,
     records: FxHashMap<(u32, usize), RecordId>,
-    /// For each record, its declaration and its bases.
-    classes: Vec<(Option<Cursor<'tu>>, Vec<RecordId>)>,
+    /// For each record, its declaration.
+    classes: Vec<Option<Cursor<'tu>>>,
+    /// The records that define a constructor.
+    with_constructors: FxHashSet<RecordId>,
+    /// The records with virtual functions, inherited ones too.
+    dynamic: FxHashSet<RecordId>,
     /// The records whose destructors and virtual functions have been asked for.
     made: FxHashSet<RecordId>,
     texts: FxHashMap<(Span, Option<Inclusion>), Rc<Text<'a>>>,
@@ -200,11 +205,12 @@ impl Program {
             closures: FxHashMap::default(),
             quotas: FxHashMap::default(),
             variables: FxHashMap::default(),
-            initial_values: self.initial_values,
             types: FxHashMap::default(),
             interned: self.interned,
             records: FxHashMap::default(),
-            classes: vec![(None, Vec::new()); first_record],
+            classes: vec![None; first_record],
+            with_constructors: FxHashSet::default(),
+            dynamic: FxHashSet::default(),
             made: FxHashSet::default(),
             texts: FxHashMap::default(),
             detours: 0,
@@ -221,9 +227,7 @@ impl Program {
             self.fixed_fields.extend(lowerer.fixed_fields(class));
         }
         lowerer.list_methods(first_record);
-        let Lowerer {
-            mut unit, record, standings, initial_values, interned, imports, loose_names, unknown_names, ..
-        } = lowerer;
+        let Lowerer { mut unit, record, standings, interned, imports, loose_names, unknown_names, .. } = lowerer;
 
         let (macros_before, includes_before) = (unit.macros.len() as u32, unit.includes.len() as u32);
         for function in &unit.functions[self.macro_uses.len()..] {
@@ -241,6 +245,6 @@ impl Program {
         if is_linked { &mut lowered.linked } else { &mut lowered.entered }.extend(record.entered);
         lowered.loose_names.extend(loose_names);
         lowered.unknown_names.extend(unknown_names);
-        Program { unit, parts: self.parts + 1, standings, initial_values, interned, imports, ..self }
+        Program { unit, parts: self.parts + 1, standings, interned, imports, ..self }
     }
 }

@@ -15,10 +15,10 @@ fn renumber(expr: &mut Expr, new_ids: &[Option<FunctionId>]) {
     let callee = match &mut expr.kind {
         ExprKind::Call(call) => &mut call.callee,
         ExprKind::Function(callee) => callee,
-        ExprKind::Lambda(id) | ExprKind::Construct { constructor: Some(id), .. } => {
+        ExprKind::Lambda { function: id, .. } | ExprKind::Construct { constructor: Some(id), .. } => {
             match new_ids[id.0 as usize] {
                 Some(new) => *id = new,
-                None => expr.kind = ExprKind::Text,
+                None => expr.kind = ExprKind::Lost { parts: Vec::new(), names: Vec::new() },
             }
             return;
         }
@@ -138,14 +138,8 @@ impl Program {
         self.link();
         context.mentions.iter().for_each(|(launcher, mentions)| self.close(*launcher, mentions));
         let mut lowered = std::mem::take(&mut self.lowered);
-        let (open, unseen) = launch::find(
-            &mut self.unit,
-            &self.standings,
-            &self.initial_values,
-            &self.fixed_fields,
-            &context.unwritten,
-            &lowered.loose_names,
-        );
+        let (open, unseen) =
+            launch::find(&mut self.unit, &self.standings, &self.fixed_fields, &context.unwritten, &lowered.loose_names);
         let owned = self.owned_functions();
         let roots = (0..owned.len() as u32).filter(|&at| owned[at as usize]).map(FunctionId);
         let reached = self.reached_from(roots.chain(self.unit.launches.iter().map(|launch| launch.kernel)).collect());

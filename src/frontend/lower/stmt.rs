@@ -16,7 +16,11 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         }
         let kind = match node.kind() {
             CXCursor_DeclStmt => {
-                Some(StmtKind::Decl(node.children.iter().flat_map(|child| self.declarators(child, true)).collect()))
+                let all: Vec<_> = node.children.iter().flat_map(|child| self.declarators(child, true)).collect();
+                if let Some(run) = node.run.clone() {
+                    self.spell_declaration(run, &all);
+                }
+                Some(StmtKind::Decl(all))
             }
             CXCursor_CaseStmt | CXCursor_DefaultStmt | CXCursor_LabelStmt => self.labeled(node),
             _ => self.scoped(|body| body.other_statement(node)),
@@ -71,8 +75,13 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
     /// The declaration in a condition, if there is one, and the value that is tested.
     fn condition(&mut self, head: &'l [Node<'tu>]) -> Option<(Option<Stmt>, Expr)> {
         let variable = head.iter().find(|part| part.kind() == CXCursor_VarDecl);
-        let variable =
-            variable.map(|variable| Stmt { loc: variable.loc, kind: StmtKind::Decl(self.declarators(variable, true)) });
+        let variable = variable.map(|variable| {
+            let all = self.declarators(variable, true);
+            if let Some(run) = variable.run.clone() {
+                self.spell_declaration(run, &all);
+            }
+            Stmt { loc: variable.loc, kind: StmtKind::Decl(all) }
+        });
         Some((variable, self.expr(head.last().filter(|value| value.cursor.is_expression())?)))
     }
 

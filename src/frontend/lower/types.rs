@@ -3,8 +3,9 @@
 use clang_sys::*;
 
 use super::Lowerer;
+use super::layout::WrittenBase;
 use crate::frontend::clang::{self, Cursor};
-use crate::ir::{Field, Group, Length, Name, Record, RecordId, Type, TypeId};
+use crate::ir::{BitField, Field, Group, Length, Name, Record, RecordId, Type, TypeId};
 
 /// The types that are made once each.
 #[derive(PartialEq, Eq, Hash)]
@@ -158,7 +159,7 @@ impl<'tu> Lowerer<'_, 'tu> {
 
     /// The record of the template that an instance was made from, if it has been met.
     pub fn pattern_record(&self, instance: RecordId) -> Option<RecordId> {
-        let class = self.classes[instance.0 as usize].0?;
+        let class = self.classes[instance.0 as usize]?;
         let origin = class.specialized_from().filter(|_| !self.is_model(class))?;
         // A member class of an instance lists members of its own, at the place of those that were written.
         let is_member = class.location().serial() == origin.location().serial();
@@ -168,7 +169,7 @@ impl<'tu> Lowerer<'_, 'tu> {
 
     pub fn add_record(&mut self, record: Record, class: Option<Cursor<'tu>>) -> RecordId {
         self.unit.records.push(record);
-        self.classes.push((class, Vec::new()));
+        self.classes.push(class);
         RecordId(self.unit.records.len() as u32 - 1)
     }
 
@@ -190,6 +191,7 @@ impl<'tu> Lowerer<'_, 'tu> {
                 name: if name.contains('(') { "".into() } else { name.into() },
                 bytes: (!class.is_invalid() && !is_pattern).then(|| class.ty().bytes()).flatten(),
                 is_union: class.templated_kind() == CXCursor_UnionDecl,
+                bases: Vec::new(),
                 fields: Vec::new(),
                 methods: Vec::new(),
                 trivial: !has_constructor && !has_destructor,
@@ -198,13 +200,14 @@ impl<'tu> Lowerer<'_, 'tu> {
             Some(class),
         );
         self.records.insert(key, id);
+        self.with_constructors.extend(has_constructor.then_some(id));
         let mut fields = self.inherit(id, &members);
         let own = if is_pattern { members } else { class.ty().fields() };
         self.add_fields(&own, self.unit[id].bytes.map(|_| 0), &mut fields);
         let parts = fields
             .iter()
             .filter_map(|field| if let Type::Record(part) = self.unit[field.ty] { Some(part) } else { None });
-        let parts: Vec<RecordId> = parts.chain(self.classes[id.0 as usize].1.iter().copied()).collect();
+        let parts: Vec<RecordId> = parts.chain(self.unit[id].bases.iter().map(|base| base.record)).collect();
         let (trivial, destroys) = (
             parts.iter().all(|part| self.unit[*part].trivial),
             parts.iter().any(|part| self.unit[*part].has_destructor),
@@ -216,22 +219,29 @@ impl<'tu> Lowerer<'_, 'tu> {
         id
     }
 
-    /// Notes the base classes, and gives their fields. Only the first one's place is known.
+    /// Notes the base classes, and gives their fields.
     fn inherit(&mut self, id: RecordId, members: &[Cursor<'tu>]) -> Vec<Field> {
-        let mut fields = Vec::new();
+        let mut written = Vec::new();
         for base in members.iter().filter(|member| member.kind() == CXCursor_CXXBaseSpecifier) {
             let ty = self.ty(base.ty());
-            if let Type::Record(base) = self.unit[ty] {
-                let is_first = fields.is_empty();
-                fields.extend(
-                    self.unit[base]
-                        .fields
-                        .iter()
-                        .map(|field| Field { offset: field.offset.filter(|_| is_first), ..field.clone() }),
-                );
-                self.classes[id.0 as usize].1.extend((base != id).then_some(base));
+            // A template may derive from another instance of itself.
+            if let Type::Record(record) = self.unit[ty]
+                && !self.lineage(record).contains(&id)
+            {
+                written.push(WrittenBase { record, ty: base.ty(), is_virtual: base.is_virtual_base() });
             }
         }
+        let is_dynamic = members.iter().any(|member| member.is_virtual())
+            || written.iter().any(|base| self.dynamic.contains(&base.record));
+        self.dynamic.extend(is_dynamic.then_some(id));
+        let (bases, mut fields) = (self.place_bases(&written, is_dynamic), Vec::new());
+        for base in &bases {
+            for field in &self.unit[base.record].fields {
+                let offset = base.offset.zip(field.offset).map(|(start, within)| start + within);
+                fields.push(Field { offset, ..field.clone() });
+            }
+        }
+        self.unit.records[id.0 as usize].bases = bases;
         fields
     }
 
@@ -243,19 +253,19 @@ impl<'tu> Lowerer<'_, 'tu> {
             if member.kind() != CXCursor_FieldDecl {
                 continue;
             }
-            let offset = start.and_then(|start| Some(start + member.field_offset()?));
+            let bit_offset = start.and_then(|start| Some(8 * start + member.field_offset()?));
+            let offset = bit_offset.map(|bits| bits / 8);
             if member.ty().declaration().is_some_and(Cursor::is_anonymous_record) {
                 self.add_fields(&member.ty().fields(), offset, fields);
                 continue;
             }
             let (name, ty): (Name, _) = (member.spelling().into(), self.declared_type(member));
-            fields.push(Field {
-                name,
-                ty,
-                offset,
-                volatile: is_volatile(member.ty()),
-                bit_field: member.is_bit_field(),
-            });
+            let shift = bit_offset.map_or(0, |bits| (bits % 8) as u8);
+            let bits = member.is_bit_field().then(|| BitField { shift, width: member.bit_width() });
+            // A bit-field with no name is padding, which a list in braces skips.
+            if bits.is_none() || !name.is_empty() {
+                fields.push(Field { name, ty, offset, volatile: is_volatile(member.ty()), bits });
+            }
         }
     }
 
@@ -282,8 +292,8 @@ impl<'tu> Lowerer<'_, 'tu> {
         let mut all = vec![record];
         let mut next = 0;
         while let Some(known) = all.get(next) {
-            let bases: Vec<_> =
-                self.classes[known.0 as usize].1.iter().filter(|base| !all.contains(base)).copied().collect();
+            let bases = self.unit[*known].bases.iter().map(|base| base.record);
+            let bases: Vec<_> = bases.filter(|base| !all.contains(base)).collect();
             all.extend(bases);
             next += 1;
         }

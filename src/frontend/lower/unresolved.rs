@@ -9,7 +9,7 @@ use super::types::INT;
 use crate::frontend::clang::Cursor;
 use crate::frontend::text::QualifiedName;
 use crate::frontend::{launch, model};
-use crate::ir::{Call, Callee, Expr, ExprKind, Group, Intrinsic, Name, Operation, Type, TypeId};
+use crate::ir::{Call, Callee, Expr, ExprKind, Group, Intrinsic, Name, Notation, Operation, Type, TypeId};
 use crate::project::scan::Signs;
 use crate::source::Loc;
 
@@ -17,7 +17,7 @@ use crate::source::Loc;
 const MOST_CANDIDATES: usize = 12;
 
 /// Whether a function can take this many arguments.
-fn accepts(function: Cursor, count: usize) -> bool {
+pub fn accepts(function: Cursor, count: usize) -> bool {
     let mut parameters = function.children();
     parameters.retain(|child| child.kind() == CXCursor_ParmDecl);
     let is_pack = |parameter: &Cursor| parameter.ty().is_pack();
@@ -143,7 +143,7 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             || args.iter().take(2).any(|arg| self.record(arg.ty).is_some());
         if on_group || in_model && (definitions.is_empty() || !is_wrapped) {
             self.unit.loose_names.extend(definitions.first().map(|_| (word.into(), name_loc.span)));
-            return call(Callee::Builtin(word.into()), name_loc, object, args, template_args);
+            return call(Callee::Builtin(word.into()), self.notation(name), object, args, template_args);
         }
         if object.is_none() || self.depth > 0 && !model::has_function(word) {
             self.note_if_unknown(name);
@@ -164,7 +164,7 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
                 accepts(prototype, args.len()) && (object.is_some() || in_member || !is_method(prototype))
             });
         }
-        call(self.unresolved(word.into(), definitions, name_loc), name_loc, object, args, template_args)
+        call(self.unresolved(word.into(), definitions, name_loc), self.notation(name), object, args, template_args)
     }
 
     /// Notes the prototypes that a name with no body in sight may mean, and says whether there are any.
@@ -194,7 +194,8 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             Type::Pointer(_) => Vec::new(),
             _ => self.candidates("operator()", Some(object.ty), None, Some(args.len())),
         };
-        call(self.unresolved("operator()".into(), definitions, object.loc), object.loc, Some(object), args, Vec::new())
+        let callee = self.unresolved("operator()".into(), definitions, object.loc);
+        call(callee, (object.loc, Notation::Brackets), Some(object), args, Vec::new())
     }
 
     /// The type of a call of the model that clang did not type.

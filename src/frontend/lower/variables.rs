@@ -12,6 +12,9 @@ use crate::frontend::launch;
 use crate::ir::{BinaryOp, Declarator, Expr, ExprKind, Name, RecordId, Storage, Type, TypeId, VarId, Variable};
 use crate::source::{Loc, Span};
 
+/// In bytes of source. The contents of a longer table are `Lost`, since every unit that names it would hold them.
+const LONGEST_TABLE: u32 = 4096;
+
 /// The notes that the model's keywords leave on a declaration: `shared` for `__shared__`, and so on.
 pub fn annotations(declaration: Cursor) -> Vec<String> {
     let children = if declaration.has_attributes() || declaration.kind() == CXCursor_FunctionTemplate {
@@ -67,8 +70,8 @@ impl<'tu> Lowerer<'_, 'tu> {
         let is_fixed = matches!(declaration.kind(), CXCursor_EnumConstantDecl | CXCursor_NonTypeTemplateParameter);
         let is_const = is_fixed || declaration.ty().canonical().is_const();
         let (name, volatile) = (declaration.spelling().into(), is_volatile(declaration.ty()));
-        let variable =
-            Variable { name, loc, ty, storage: storage(declaration, is_const), is_const, volatile, default: None };
+        let storage = storage(declaration, is_const);
+        let variable = Variable { name, loc, ty, storage, is_const, volatile, default: None, spelling: None };
         self.add_variable(variable, Some(declaration))
     }
 
@@ -88,16 +91,25 @@ impl<'tu> Lowerer<'_, 'tu> {
             self.declared_type(declaration)
         };
         self.unit.variables[id.0 as usize].ty = ty;
-        // A table's entries are of no use, and there can be very many.
-        if matches!(self.unit[ty], Type::Unknown | Type::Bool | Type::Int { .. }) || launch::is_dim3(&self.unit, ty) {
-            let value = self.value_of(declaration, Scope::new());
-            if self.unit[id].is_const {
-                self.unit.variables[id.0 as usize].default = value.map(Box::new);
-            } else {
-                self.initial_values.extend(value.map(|value| (id, value)));
-            }
-        }
+        self.unit.variables[id.0 as usize].default = self.initial_value(declaration, id).map(Box::new);
         id
+    }
+
+    fn initial_value(&mut self, declaration: Cursor<'tu>, id: VarId) -> Option<Expr> {
+        let (loc, ty) = (self.unit[id].loc, self.unit[id].ty);
+        if matches!(self.unit[ty], Type::Unknown | Type::Bool | Type::Int { .. }) || launch::is_dim3(&self.unit, ty) {
+            return self.value_of(declaration, Scope::new());
+        }
+        let written = self.rough_loc(declaration.initializer()?)?.span;
+        // A constructor or a function that it names is no part of the device code until that code uses it.
+        let is_data = match self.unit.class_of(ty) {
+            Some(class) => class.trivial,
+            None => !matches!(self.unit[ty], Type::Pointer(_)),
+        };
+        if !is_data || written.end - written.start > LONGEST_TABLE {
+            return Some(Expr { loc, ty, kind: ExprKind::Lost { parts: Vec::new(), names: Vec::new() } });
+        }
+        self.value_of(declaration, Scope::new())
     }
 
     /// The initialiser of a declaration outside the function in hand.
@@ -140,7 +152,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
 
     /// The initialisers that a class gives its own fields.
     pub fn field_defaults(&mut self, record: RecordId) -> Vec<(Name, Expr)> {
-        let class = self.unit.classes[record.0 as usize].0.filter(|class| !self.unit.is_model(*class));
+        let class = self.unit.classes[record.0 as usize].filter(|class| !self.unit.is_model(*class));
         let mut fields = class.map(|class| written_class(class).children()).unwrap_or_default();
         fields.retain(|field| {
             field.kind() == CXCursor_FieldDecl && field.children().last().is_some_and(|last| last.is_expression())
@@ -205,7 +217,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         {
             self.unit.value_of(declaration, self.scope.clone())
         } else {
-            self.unit.unit[variable].default.as_deref().cloned().filter(|_| kind != CXCursor_NonTypeTemplateParameter)
+            self.unit.unit.fixed_value(variable).cloned()
         };
         value.and_then(|value| launch::fold(&self.unit.unit, &value)).map_or(ExprKind::Var(variable), ExprKind::Int)
     }

@@ -100,10 +100,16 @@ impl<'a> Text<'a> {
         self.outer(run).find(|&at| self.is(at, text))
     }
 
-    /// The run's tokens with no spaces but between words.
+    /// The start of a run, as much as tells it from others.
     pub fn spell(&self, run: Run) -> String {
+        const MOST_TOKENS: usize = 64;
+        self.spell_whole(run.start..run.end.min(run.start + MOST_TOKENS))
+    }
+
+    /// The run's tokens with no spaces but between words.
+    pub fn spell_whole(&self, run: Run) -> String {
         let space = |at: usize| if at > run.start && self.is_word(at) && self.is_word(at - 1) { " " } else { "" };
-        run.clone().take(64).flat_map(|at| [space(at), self.get(at)]).collect()
+        run.clone().flat_map(|at| [space(at), self.get(at)]).collect()
     }
 
     pub fn loc(&self, run: Run) -> Loc {

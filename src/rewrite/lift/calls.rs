@@ -224,7 +224,7 @@ fn is_harmless_lvalue(draft: &Draft, expr: &Expr) -> bool {
 
 /// What the spare threads pass for an argument, or `None` if they can evaluate it.
 fn stand_in<'a>(draft: &mut Draft<'a>, arg: &'a Expr, by_reference: bool) -> Attempt<Option<Text<'a>>> {
-    let is_variable = matches!(written(arg).kind, ExprKind::Var(_) | ExprKind::Lambda(_));
+    let is_variable = matches!(written(arg).kind, ExprKind::Var(_) | ExprKind::Lambda { .. });
     let is_empty_object = matches!(&written(arg).kind, ExprKind::Construct { args, .. } if args.is_empty());
     if is_variable || is_empty_object || draft.speller.moved_to(arg).is_some() || draft.effects.is_harmless(arg) {
         return Ok(None);

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::classes::{can_start_empty, is_made_quietly};
-use crate::ir::{self, Expr, ExprKind, Record, Stmt, StmtKind, Storage, Templating, Type, Unit, VarId};
+use crate::ir::{self, Capture, Expr, ExprKind, Record, Stmt, StmtKind, Storage, Templating, Type, Unit, VarId};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::effects::variables;
 use crate::rewrite::inactive::declared_in;
@@ -178,15 +178,7 @@ fn is_movable(draft: &Draft, var: VarId, init: Option<&Expr>) -> bool {
         ExprKind::Construct { constructor: Some(_), args } => args.iter().all(|arg| draft.effects.is_free(arg)),
         // With no instance in sight, a dependent type may be any class.
         ExprKind::Construct { args, .. } if is_unseen => args.iter().all(|arg| variables(arg).is_empty()),
-        ExprKind::Lambda(id) => {
-            draft.speller.sources.tokens(draft.unit[*id].span).take(3).any(|token| token.is("]"))
-                && !draft
-                    .speller
-                    .sources
-                    .tokens(draft.unit[*id].span)
-                    .take(2)
-                    .any(|token| !token.is_any(&["[", "&", "]"]))
-        }
+        ExprKind::Lambda { captures, .. } => captures.iter().all(|capture| matches!(capture, Capture::Reference(_))),
         _ => draft.effects.is_free(init),
     };
     variable.storage != Storage::Local || draft.classes_of(var).iter().all(is_quiet) && init.is_none_or(is_free)
@@ -252,7 +244,8 @@ fn take_variable_apart<'a>(
             let ExprKind::Construct { constructor: None, args } = kind else {
                 return Err(cannot_keep(&name, "it is an array"));
             };
-            let is_flat = declared.initialiser.iter().filter(|token| token.is("{")).count() == 1;
+            let is_flat = declared.initialiser.iter().filter(|token| token.is("{")).count() == 1
+                && !args.iter().any(|arg| matches!(arg.kind, ExprKind::Construct { constructor: None, .. }));
             let TypeName::Spelled { before, after, zero } = ty else { return Err(Refusal::macro_in_the_way()) };
             if !is_flat {
                 return Err(cannot_keep(&name, "it is an array with a nested initialiser"));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Lexed, NameId, Piece, Precedence, Text, Token, TokenKind, operator, text, words, written};
-use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Special, Type, UnaryOp, Unit};
+use crate::ir::{self, BinaryOp, Expr, ExprKind, Notation, Special, Type, UnaryOp, Unit};
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::{Loc, Sources, Span};
 
@@ -317,6 +317,10 @@ impl<'a> Speller<'a> {
     fn rebuilt(&self, expr: &'a Expr) -> Option<Text<'a>> {
         let postfix = |base: &'a Expr| (base, Precedence::Postfix);
         Some(match &expr.kind {
+            // The IR has the variable, and not the scopes that were written before its name.
+            ExprKind::Var(_) if expr.loc.in_macro.is_some_and(|name| self.sources.tokens(name).count() != 1) => {
+                return None;
+            }
             ExprKind::Var(var) => text![&*self.unit[*var].name],
             ExprKind::Special(Special::WarpSize) => text!["warpSize"],
             ExprKind::Int(_) | ExprKind::Float(_) if self.is_literal(expr.loc) => text![expr.loc.in_macro?],
@@ -354,14 +358,13 @@ impl<'a> Speller<'a> {
                 UnaryOp::PostIncrement => text![postfix(value), "++"],
                 UnaryOp::PostDecrement => text![postfix(value), "--"],
             },
-            ExprKind::Call(call) if call.template_args.is_empty() => {
-                let name = match &call.callee {
-                    Callee::Function(id) => &self.unit[*id].name,
-                    Callee::Builtin(name) | Callee::Unresolved { name, .. } => name,
-                };
-                let callee = match &call.object {
-                    Some(object) if &**name == "operator()" => text![postfix(object)],
-                    None if !name.starts_with("operator") && ir::Intrinsic::named(name).is_none() => text![&**name],
+            ExprKind::Call(call) => {
+                let name = call.callee.name(self.unit);
+                let callee = match (&call.notation, &call.object) {
+                    _ if ir::Intrinsic::named(name).is_some() => return None,
+                    (Notation::Brackets, Some(object)) if &**name == "operator()" => text![postfix(object)],
+                    (Notation::Plain, None) => text![&**name],
+                    (Notation::Qualified(whole), None) => text![&**whole],
                     _ => return None,
                 };
                 text![callee, "(", Text::join(call.args.iter().map(Text::from), ", "), ")"]

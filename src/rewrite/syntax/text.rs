@@ -1,6 +1,6 @@
 //! Code that is spelled only when it is printed, so that later passes can still edit what is inside it.
 
-use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, UnaryOp};
+use crate::ir::{BinaryOp, Expr, ExprKind, Notation, Stmt, UnaryOp};
 use crate::source::Span;
 
 /// A variable that a rewrite declares.
@@ -126,13 +126,11 @@ impl Precedence {
             ExprKind::Assign { .. } | ExprKind::Conditional { .. } | ExprKind::Lost { .. } => Self::Assignment,
             ExprKind::Unary(UnaryOp::PostIncrement | UnaryOp::PostDecrement, _) => Self::Postfix,
             ExprKind::Unary(..) | ExprKind::Cast { .. } => Self::Unary,
-            // An overloaded operator is a call that does not start with its name.
-            ExprKind::Call(call) if call.name_loc.span.start > expr.loc.span.start && call.object.is_none() => {
-                Self::Assignment
-            }
-            ExprKind::Call(call) if call.name_loc.span.end - call.name_loc.span.start <= 2 && call.object.is_some() => {
-                Self::Assignment
-            }
+            ExprKind::Call(call) => match (&call.notation, &call.object) {
+                (Notation::Unwritten, Some(converted)) => Self::of(converted),
+                (Notation::Operator, _) => Self::Assignment,
+                _ => Self::Postfix,
+            },
             _ => Self::Postfix,
         }
     }

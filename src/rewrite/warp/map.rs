@@ -240,12 +240,7 @@ fn tile_for(
 
 /// Whether the intrinsic widens its operand, which a tile does not. `None` if it may convert it in another way.
 fn needs_promotion(draft: &Draft, operand: &Expr) -> Option<bool> {
-    let is_bit_field = |base: &Expr, name: &str| {
-        let owner = if let Type::Pointer(owner) = draft.unit[base.ty] { owner } else { base.ty };
-        matches!(draft.unit[owner], Type::Record(record) if draft.unit[record].fields.iter().any(|it| &*it.name == name && it.bit_field))
-    };
-    let mut promote =
-        matches!(&written(operand).kind, ExprKind::Member { base, field, .. } if is_bit_field(base, field));
+    let mut promote = draft.unit.bit_field_of(written(operand)).is_some();
     for ty in draft.types_of(operand) {
         promote |= match ty {
             Type::Int { bytes: 4.., .. } | Type::Float { bytes: 4.. } => false,

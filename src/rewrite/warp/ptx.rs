@@ -16,7 +16,7 @@ pub fn add_masks<'a>(draft: &mut Draft<'a>, stmt: &Stmt, asm: &Asm, mask: Option
     };
     if ptx::instructions(&asm.text).iter().any(|it| it.guarded && it.site().is_some_and(|site| site.1.is_legacy())) {
         return Err(Refusal::new(
-            "the instruction has a predicate, so the lanes that run it are decided inside the PTX",
+            "the instruction has a predicate or follows a jump, so the lanes that run it are decided inside the PTX",
             "add `.sync`, and a mask from a ballot of that predicate",
         ));
     }

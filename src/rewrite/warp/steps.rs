@@ -172,7 +172,7 @@ impl<'a> Step<'a> {
             | ExprKind::Unary(UnaryOp::Negate | UnaryOp::Not | UnaryOp::Complement, _) => operands(expr)
                 .into_iter()
                 .all(|operand| self.add(draft, operand, tests + usize::from(condition_of(expr, operand).is_some()))),
-            ExprKind::Cast { .. } | ExprKind::Unary(UnaryOp::AddressOf, _) | ExprKind::Lambda(_) => false,
+            ExprKind::Cast { .. } | ExprKind::Unary(UnaryOp::AddressOf, _) | ExprKind::Lambda { .. } => false,
             _ => effects.is_pure(expr) && !effects.loads(expr),
         }
     }

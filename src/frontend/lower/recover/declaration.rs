@@ -5,7 +5,7 @@ use crate::frontend::lower::body::{Binding, Body};
 use crate::frontend::lower::declarations::Definition;
 use crate::frontend::lower::tree::{Node, name_token};
 use crate::frontend::text::{QualifiedName, Run};
-use crate::ir::{Declarator, Function, Length, Role, Storage, Templating, Type, TypeId, VarId, Variable};
+use crate::ir::{Capture, Declarator, Function, Length, Role, Storage, Templating, Type, TypeId, VarId, Variable};
 use crate::project::lexer::Kind;
 
 pub(super) fn is_type_keyword(word: &str) -> bool {
@@ -84,6 +84,11 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
                 return has_type.then_some(Specifiers { run: start..at, name });
             };
         }
+    }
+
+    /// The words of the declaration at `start` that come before its first declarator.
+    pub fn specifier_run(&self, start: usize) -> Option<Run> {
+        Some(self.specifiers(start)?.run)
     }
 
     fn says(&self, run: &Run, word: &str) -> bool {
@@ -256,6 +261,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             is_const,
             volatile: says("volatile") || self.says(&(start..shape.end), "volatile"),
             default: None,
+            spelling: None,
         };
         let name = variable.name.clone();
         let id = self.unit.add_variable(variable, parsed.map(|node| node.cursor));
@@ -319,6 +325,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
                 declarators.push(self.binding(var, bound, position));
             }
         }
+        self.spell_declaration(run, &declarators);
         Some(declarators)
     }
 
@@ -363,17 +370,14 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         self.shape(base, start..self.text.tokens.len()).ty
     }
 
-    /// `name = value` in a lambda's captures declares a variable, which takes the value as its default.
-    pub fn capture(&mut self, run: Run) {
-        let Some(sign) = self.text.find(run.clone(), "=").filter(|&sign| sign > run.start) else { return };
-        let value = self.recover_expression(sign + 1..run.end);
-        let id = self.variable(
-            &(sign..sign),
-            &Shape { ty: value.ty, name: Some(sign - 1), end: sign },
-            run.start,
-            Storage::Local,
-        );
-        self.unit.unit.variables[id.0 as usize].default = Some(value.into());
+    /// `run` is the `name = value` or `name(value)` of a lambda's captures.
+    pub fn declare_capture(&mut self, run: Run, by_reference: bool) -> Capture {
+        let (name, sign) = (run.start, run.start + 1);
+        let written = if self.text.is(sign, "=") { sign + 1..run.end } else { sign + 1..run.end - 1 };
+        let value = self.recover_expression(written);
+        let ty = if by_reference { self.unit.intern(Type::Reference(value.ty)) } else { value.ty };
+        let var = self.variable(&(sign..sign), &Shape { ty, name: Some(name), end: sign }, name, Storage::Local);
+        Capture::Declared(var, value)
     }
 
     /// Reads what stands before the name of a function that clang did not see as one.

@@ -3,7 +3,7 @@
 use crate::frontend::lower::body::{Binding, Body, Made, operation, prefix_operator};
 use crate::frontend::lower::call::call;
 use crate::frontend::text::{DEEPEST, Run};
-use crate::ir::{Callee, Expr, ExprKind, Type, TypeId, UnaryOp};
+use crate::ir::{Callee, Expr, ExprKind, Notation, Type, TypeId, UnaryOp};
 use crate::project::lexer::Kind;
 
 const ASSIGNMENT: u8 = 2;
@@ -238,11 +238,19 @@ impl Body<'_, '_, '_> {
             }
             (_, "[") => {
                 let (lambda, written) = self.lambda(self.oracle().lambdas.get(&start).copied(), start)?;
-                (TypeId::UNKNOWN, ExprKind::Lambda(lambda), written.end)
+                (TypeId::UNKNOWN, lambda, written.end)
             }
-            // A designated initialiser is taken in its place, and the dots of a fold for the rest of the pack.
-            (_, ".") if text.is(start + 2, "{") => return self.primary(start + 2..run.end),
-            (_, ".") if text.is(start + 2, "=") => return self.binary(start + 3..run.end, ASSIGNMENT),
+            (_, ".") if matches!(text.get(start + 2), "=" | "{") => {
+                let first = start + 2 + usize::from(text.is(start + 2, "="));
+                let (value, end) = self.binary(first..run.end, ASSIGNMENT)?;
+                (TypeId::UNKNOWN, ExprKind::Designated { field: text.get(start + 1).into(), value: value.into() }, end)
+            }
+            (_, "__builtin_bit_cast") => {
+                let [written, operand] = &self.list(text.inside(start + 1, "(")?)[..] else { return None };
+                let value = self.recover_expression(operand.clone());
+                (self.read_type(written.clone())?, ExprKind::BitCast(value.into()), text.after(start + 1))
+            }
+            // The dots of a fold stand for the rest of the pack.
             (_, "...") => (TypeId::UNKNOWN, ExprKind::Constant("...".into()), start + 1),
             (_, "this") => return Some((self.this(text.loc(start..start + 1)), start + 1)),
             (_, word @ ("true" | "false")) => {
@@ -266,7 +274,7 @@ impl Body<'_, '_, '_> {
                     .into_iter()
                     .map(|name| self.make(loc, TypeId::UNKNOWN, ExprKind::Var(name)))
                     .collect();
-                let made = call(Callee::Builtin(keyword.into()), loc, None, args, Vec::new());
+                let made = call(Callee::Builtin(keyword.into()), (loc, Notation::Operator), None, args, Vec::new());
                 return Some((self.finish(loc, TypeId::UNKNOWN, made), run.end));
             }
             _ => return self.named(run),

@@ -146,7 +146,7 @@ impl<'tu> Body<'_, '_, 'tu> {
                 ty,
                 offset: size.map(|size| size * at),
                 volatile: false,
-                bit_field: false,
+                bits: None,
             };
             let fields = ["x", "y", "z", "w"][..count].iter().zip(0..).map(field).collect();
             let bytes = size.map(|size| size * count as u64);
@@ -154,6 +154,7 @@ impl<'tu> Body<'_, '_, 'tu> {
                 name: name.into(),
                 bytes,
                 is_union: false,
+                bases: Vec::new(),
                 fields,
                 methods: Vec::new(),
                 trivial: true,

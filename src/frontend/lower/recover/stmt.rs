@@ -161,6 +161,7 @@ impl Body<'_, '_, '_> {
         let inside = text.inside(text.find(run, "(")?, "(")?;
         let mut sections = [Vec::new(), Vec::new()];
         let (mut template, mut literals, mut section) = (String::new(), Vec::new(), 0);
+        let (mut constraints, mut clobbers_memory) = (Vec::new(), false);
         for at in text.outer(inside) {
             match (text.get(at), section) {
                 (":", _) => section += 1,
@@ -170,11 +171,15 @@ impl Body<'_, '_, '_> {
                     literals.push(text.tokens[at].spelled());
                 }
                 (_, 0) => return None,
-                ("(", 1 | 2) => sections[section - 1].push(self.recover_expression(text.inside(at, "(")?)),
+                ("(", 1 | 2) => {
+                    constraints.push(unescape(text.get(at - 1)));
+                    sections[section - 1].push(self.recover_expression(text.inside(at, "(")?));
+                }
+                ("\"memory\"", 3) => clobbers_memory = true,
                 _ => {}
             }
         }
         let [outputs, inputs] = sections;
-        Some(StmtKind::Asm(Asm { text: template, literals, outputs, inputs }))
+        Some(StmtKind::Asm(Asm { text: template, literals, outputs, inputs, constraints, clobbers_memory }))
     }
 }
