@@ -3,6 +3,7 @@
   description: Find CUDA code that works only in lock step
   language: rust
   entry: warpmend check --format short
-  files: '\.(cu|cuh|cuinl|h|hh|hpp|hxx|inl|inc|c|cc|cpp|cxx)$|(^|/)warpmend\.toml$'
+  # A file of any ending may hold CUDA, a launch or a setting, so only documents are left out.
+  exclude: '(?i)\.(md|rst|adoc|png|jpe?g|svg|pdf)$'
   # A changed launch or header can cause a finding in any file, so the whole project is checked.
   pass_filenames: false

@@ -14,6 +14,16 @@ while IFS= read -r path; do
 done <<< "${INPUT_PATHS:-.}"
 
 if [[ -n ${INPUT_SARIF_FILE:-} ]]; then
-  warpmend check --format sarif "${arguments[@]}" > "$INPUT_SARIF_FILE" || [[ $? -eq 1 ]]
+  # A link that came with the checkout must not choose where the report goes.
+  cd -P .
+  spelled=$(realpath --canonicalize-missing --no-symlinks -- "$INPUT_SARIF_FILE")
+  if [[ $spelled == "$PWD"/* && $(realpath --canonicalize-missing -- "$INPUT_SARIF_FILE") != "$spelled" ]]; then
+    echo "error: the path in sarif-file goes through a link" >&2
+    exit 2
+  fi
+  # Status 1 means findings, so the file is written apart from the run, where a failure ends the step.
+  report=$(warpmend check --format sarif "${arguments[@]}") || [[ $? -eq 1 ]] || exit 2
+  mkdir -p -- "$(dirname -- "$spelled")"
+  printf '%s\n' "$report" > "$spelled"
 fi
 exec warpmend check --format github "${arguments[@]}"

@@ -4,10 +4,12 @@
 
 pub mod analysis;
 pub mod apply;
+pub mod checkout;
 pub mod cli;
 pub mod config;
 pub mod driver;
 pub mod frontend;
+pub mod git;
 pub mod guides;
 pub mod ir;
 pub mod packed;

@@ -4,21 +4,29 @@
 //! old one; then each is renamed over it. So every file is wholly old or wholly new at any moment, and after an
 //! interruption the journal can take all of them either way.
 
-pub mod git;
+mod files;
 mod journal;
+mod nvcc;
+mod output;
+mod shadow;
 pub mod verify;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File, Metadata};
-use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use miette::{IntoDiagnostic, Result, WrapErr, bail, ensure, miette};
+use miette::{Result, bail, ensure, miette};
 
+pub use self::files::failed;
+use self::files::{create, staged, sync_folder};
 use self::journal::Entry;
+pub use self::output::Output;
 use crate::config::root::{canonical, relative};
+use crate::git;
 use crate::report::diff::FileChange;
+use crate::source::FileId;
 
 const STATE_FOLDER: &str = ".warpmend";
 const JOURNAL: &str = "journal";
@@ -37,7 +45,14 @@ pub struct Tree<'a> {
 }
 
 pub fn is_interrupted(root: &Path) -> bool {
-    root.join(STATE_FOLDER).join(JOURNAL).exists()
+    root.join(STATE_FOLDER).join(JOURNAL).exists() && !has_foreign_journal(root)
+}
+
+/// Whether the journal came with the checkout. warpmend makes no link, and hides its folder from git.
+fn has_foreign_journal(root: &Path) -> bool {
+    let (folder, journal) = (root.join(STATE_FOLDER), root.join(STATE_FOLDER).join(JOURNAL));
+    let is_tracked = || git::tracked(&folder).is_ok_and(|files| files.contains(&journal)) || git::is_top(&folder);
+    journal.symlink_metadata().is_ok_and(|file| !file.is_file() || folder.is_symlink() || is_tracked())
 }
 
 impl<'a> Tree<'a> {
@@ -49,6 +64,10 @@ impl<'a> Tree<'a> {
         }
         let state = root.join(STATE_FOLDER);
         ensure!(!state.is_symlink(), "{} is a link, and warpmend writes only inside the project", state.display());
+        if has_foreign_journal(root) {
+            let journal = state.join(JOURNAL);
+            bail!(help = "delete it", "{} came with the checkout, so it is not obeyed", journal.display());
+        }
         Ok(Tree { root, _lock: lock })
     }
 
@@ -62,7 +81,7 @@ impl<'a> Tree<'a> {
         let prepared = self
             .save(&self.state(".gitignore"), b"*\n")
             .and_then(|()| undo.iter().try_for_each(|(path, patch)| self.save(path, patch)))
-            .and_then(|()| self.save(&self.state(JOURNAL), &journal::encode(&entries)?))
+            .and_then(|()| self.save(&self.state(JOURNAL), &journal::encode(&entries, &self.state(JOURNAL))?))
             .and_then(|()| entries.iter().try_for_each(|entry| self.stage(entry, &entry.new)));
         if let Err(error) = prepared {
             let _ = undo.map(|(path, _)| fs::remove_file(path));
@@ -91,43 +110,33 @@ impl<'a> Tree<'a> {
         Ok(entries.len())
     }
 
-    /// Hard links inside the project follow the change. One outside it keeps the old bytes.
+    /// One for each file, with all its names.
     fn entries(&self, files: &[FileChange]) -> Result<Vec<Entry>> {
-        let inode = |metadata: &Metadata| (metadata.dev(), metadata.ino());
-        let mut names = BTreeMap::<_, BTreeSet<PathBuf>>::new();
-        let (mut distinct, mut has_links) = (BTreeMap::new(), false);
+        let mut by_inode = BTreeMap::<_, Vec<&FileChange>>::new();
         for file in files {
-            let metadata = fs::metadata(file.path).map_err(failed("read", file.path))?;
-            has_links |= metadata.nlink() > 1;
-            names.entry(inode(&metadata)).or_default().insert(file.path.to_owned());
-            let twin = *distinct.entry(inode(&metadata)).or_insert(file);
-            let (one, other) = (twin.path.display(), file.path.display());
-            ensure!(twin.new == file.new, "{one} and {other} are one file, and need different changes; exclude one");
+            by_inode.entry(inode(file.path).ok_or(file.path)).or_default().push(file);
         }
-        for found in has_links.then(|| project_entries(self.root)).into_iter().flatten() {
-            if let Some(names) =
-                fs::symlink_metadata(found.path()).ok().and_then(|metadata| names.get_mut(&inode(&metadata)))
-            {
-                names.insert(found.into_path());
+        let mut groups = Vec::from_iter(by_inode.into_values());
+        groups.sort_by_key(|names| names[0].path);
+        let mut entries = Vec::new();
+        for names in groups {
+            if let Some(other) = names.iter().find(|other| other.new != names[0].new) {
+                let (one, other) = (names[0].path.display(), other.path.display());
+                bail!("{one} and {other} are one file, and need different changes; exclude one");
             }
+            entries.push(Entry::new(names.iter().map(|it| relative(it.path, self.root)), &names[0].old, &names[0].new));
         }
-        let mut distinct = Vec::from_iter(distinct);
-        distinct.sort_by_key(|(_, file)| file.path);
-        let inside = |inode| names[&inode].iter().map(|path| relative(path, self.root));
-        Ok(distinct.into_iter().map(|(inode, file)| Entry::new(inside(inode), &file.old, &file.new)).collect())
+        Ok(entries)
     }
 
     /// Refuses a file that is not ours to replace.
     fn check(&self, path: &Path, expected: &[&[u8]]) -> Result<()> {
-        let shown = path.display();
-        let real = canonical(path)?;
-        ensure!(
-            real == path && real.starts_with(self.root),
-            "{shown} leads outside the project root, or through a link"
-        );
-        let bytes = fs::read(path).map_err(failed("read", path))?;
-        ensure!(expected.contains(&&bytes[..]), "{shown} has changed since warpmend read it");
-        if fs::metadata(path).map_err(failed("read", path))?.permissions().readonly() {
+        let (shown, folder) = (path.display(), path.parent().unwrap_or(path));
+        let is_inside = canonical(folder)? == folder && folder.starts_with(self.root) && !path.is_symlink();
+        ensure!(is_inside, "{shown} leads outside the project root, or through a link");
+        ensure!(!git::is_own_data(path), "{shown} is git's own file");
+        ensure!(expected.contains(&&bytes_of(path)?[..]), "{shown} has changed since warpmend read it");
+        if fs::metadata(path).is_ok_and(|file| file.permissions().readonly()) {
             bail!(help = "make it writable, or leave it out with `--exclude`", "{shown} is read-only");
         }
         Ok(())
@@ -136,8 +145,11 @@ impl<'a> Tree<'a> {
     fn stage(&self, entry: &Entry, bytes: &[u8]) -> Result<()> {
         let paths: Vec<_> = entry.paths(self.root).collect();
         let first = staged(&paths[0]);
-        let like = fs::metadata(&paths[0]).map_err(failed("read", &paths[0]))?;
-        create(&first, bytes, Some(&like)).map_err(failed("write", &paths[0]))?;
+        let like = fs::metadata(&paths[0]).ok();
+        create(&first, bytes, like.as_ref()).map_err(failed("write", &paths[0]))?;
+        if like.is_none() {
+            fs::set_permissions(&first, fs::Permissions::from_mode(0o644)).map_err(failed("write", &paths[0]))?;
+        }
         for path in &paths[1..] {
             let _ = fs::remove_file(staged(path));
             fs::hard_link(&first, staged(path)).map_err(failed("write", path))?;
@@ -152,6 +164,9 @@ impl<'a> Tree<'a> {
                 // Staging takes time, in which an editor may have saved the file.
                 self.check(&path, &[&entry.old, &entry.new])?;
                 fs::rename(staged(&path), &path).map_err(failed("replace", &path))?;
+                if entry.new.is_empty() {
+                    fs::remove_file(&path).map_err(failed("remove", &path))?;
+                }
                 folders.insert(path.with_file_name(""));
             }
         }
@@ -193,54 +208,31 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// Everything under the root but the folders of git and of warpmend. Links are not followed.
-fn project_entries(root: &Path) -> impl Iterator<Item = walkdir::DirEntry> {
-    let walk = walkdir::WalkDir::new(root).into_iter();
-    walk.filter_entry(|entry| entry.file_name() != ".git" && entry.file_name() != STATE_FOLDER).flatten()
-}
-
-/// Where a file's next bytes wait. The name is fixed, so that recovery finds what a killed run left.
-fn staged(path: &Path) -> PathBuf {
-    let mut name = std::ffi::OsString::from(".");
-    name.push(path.file_name().unwrap_or_default());
-    name.push(".warpmend-new");
-    path.with_file_name(name)
-}
-
-fn create(path: &Path, bytes: &[u8], like: Option<&Metadata>) -> io::Result<()> {
-    // A fresh file, so that a link of that name is never written through.
-    let _ = fs::remove_file(path);
-    let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
-    file.write_all(bytes)?;
-    if let Some(like) = like {
-        // Only root may give a file away, but any member of its group may keep that.
-        let _ = std::os::unix::fs::fchown(&file, None, Some(like.gid()));
-        let _ = std::os::unix::fs::fchown(&file, Some(like.uid()), None);
-        file.set_permissions(like.permissions())?;
+/// An empty text stands for a file that does not exist.
+fn bytes_of(path: &Path) -> Result<Vec<u8>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+        read => read.map_err(failed("read", path)),
     }
-    file.sync_all()
 }
 
-/// Not every file system can do this.
-fn sync_folder(folder: &Path) {
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+fn inode(path: &Path) -> Option<(u64, u64)> {
+    fs::symlink_metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 
-pub fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> miette::Report {
-    move |error| miette!("cannot {action} {}: {error}", path.display())
-}
-
-/// Writes a report or a baseline that the user asked for, whole or not at all.
-pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || match fs::metadata(path) {
-        Ok(existing) if existing.is_file() => {
-            let path = path.canonicalize()?;
-            let written =
-                create(&staged(&path), bytes, Some(&existing)).and_then(|()| fs::rename(staged(&path), &path));
-            let _ = fs::remove_file(staged(&path));
-            written
+/// Adds the other names that hard links give the changed files, among `names`. Any name elsewhere keeps the old text.
+pub fn with_hard_links<'a>(files: &[FileChange<'a>], names: &'a [PathBuf]) -> Vec<FileChange<'a>> {
+    let mut all = files.to_vec();
+    let has_links = |file: &&FileChange| fs::metadata(file.path).is_ok_and(|metadata| metadata.nlink() > 1);
+    let linked = BTreeMap::from_iter(files.iter().filter(has_links).filter_map(|file| Some((inode(file.path)?, file))));
+    if linked.is_empty() {
+        return all;
+    }
+    for path in names {
+        let twin = inode(path).and_then(|inode| linked.get(&inode));
+        if let Some(&twin) = twin.filter(|_| files.iter().all(|file| file.path != path)) {
+            all.push(FileChange { id: FileId::of(path), path, ..twin.clone() });
         }
-        _ => fs::write(path, bytes),
-    };
-    write().into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))
+    }
+    all
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use miette::{Result, bail, miette};
+use miette::{Result, bail};
 
 use super::args::Apply;
 use super::{Status, console, first_pass, require_toolkit_with_masks, review};
-use crate::apply::verify::{Verified, Verifier};
-use crate::apply::{Direction, RECOVERY_HELP, Tree, git, is_interrupted};
+use crate::apply::verify::Verifier;
+use crate::apply::{Direction, RECOVERY_HELP, Tree, is_interrupted, with_hard_links};
 use crate::config::{Settings, root};
-use crate::driver::{Change, Pipeline, recheck};
+use crate::driver::{Change, Pass, Pipeline, recheck};
+use crate::git::{self, State};
 use crate::report::Report;
 use crate::report::diff::{self, FileChange, Header};
 use crate::report::summary::Migration;
@@ -37,7 +38,9 @@ pub fn run(arguments: &Apply) -> Result<Status> {
     };
     // In a review, a person sees each assumption and answers for it.
     let mut rechecked = rechecking(&|change| arguments.interactive || settings.accepted.allows(change.set()))?;
-    let git_can_undo = check_git(&settings, &diff::between(first.sources(), rechecked.last.sources()), arguments)?;
+    let edited = |last: &Pass| with_hard_links(&diff::between(first.sources(), last.sources()), &first.project.names);
+    // Before the review and the compiler, whose time would otherwise be lost.
+    check_git(&settings, &edited(&rechecked.last), arguments)?;
     if arguments.interactive {
         let approved = review::ask(&settings, &rechecked.taken)?;
         if !rechecked.taken.iter().all(|change| approved.covers(change)) {
@@ -49,13 +52,15 @@ pub fn run(arguments: &Apply) -> Result<Status> {
     let mut broken = BTreeMap::new();
     if let Some(verifier) = verifier {
         let verified = console::during(&progress, "Compiling", || verifier.verify(&pipeline, &first, rechecked))?;
-        tell_verified(&settings, &verified);
-        (rechecked, broken) = (verified.rechecked, verified.broken);
+        let (units, held_back) = (count(verified.compiled, "unit"), count(verified.held_back.len(), "change"));
+        console::tell(&format!("Compiled {units} with nvcc: {held_back} held back.\n"));
+        (rechecked, broken) = (verified.rechecked, verified.held_back);
     }
 
-    let files = diff::between(first.sources(), rechecked.last.sources());
+    let files = edited(&rechecked.last);
     let mut next = None;
     if !files.is_empty() {
+        let git_can_undo = check_git(&settings, &files, arguments)?;
         let reversed: Vec<_> = files.iter().map(FileChange::reversed).collect();
         let undo = (!git_can_undo).then(|| diff::unified(&reversed, settings.root(), Header::Plain, &[]));
         next = Some(match tree.write(&files, undo.as_deref())? {
@@ -64,9 +69,10 @@ pub fn run(arguments: &Apply) -> Result<Status> {
         });
     }
     let left = Report::new(&settings, &rechecked.last);
+    let needs_attention = left.fails() || !broken.is_empty();
     let migration = Migration { rechecked: &rechecked, left: &left, files: &files, broken, unchanged: None };
     console::tell(&migration.summary(&arguments.scope.invocation(), next));
-    Ok(Status::attention_if(left.fails()))
+    Ok(Status::attention_if(needs_attention))
 }
 
 fn recover(arguments: &Apply) -> Result<Status> {
@@ -78,34 +84,26 @@ fn recover(arguments: &Apply) -> Result<Status> {
     Ok(Status::Clean)
 }
 
-/// Refuses to edit uncommitted work. Says whether git alone could undo the edits.
+/// Refuses to edit uncommitted work. Says whether git, run in the root, would show all the edits and could undo them.
 fn check_git(settings: &Settings, files: &[FileChange], arguments: &Apply) -> Result<bool> {
-    let status = git::status(files.iter().map(|file| file.path));
-    if arguments.allow_dirty {
-        return Ok(status.is_ok_and(|status| status.uncommitted.is_empty() && !status.unversioned));
-    }
-    let status = status.map_err(|error| {
-        miette!(help = "give `--allow-dirty` to go on without", "cannot ask git for uncommitted changes: {error}")
-    })?;
-    if !status.uncommitted.is_empty() {
-        let paths: String = status.uncommitted.iter().map(|path| format!("\n  {}", settings.shown(path))).collect();
+    let existing = files.iter().filter(|file| !file.is_created());
+    let states = match git::states(&existing.map(|file| (file.path, &*file.old)).collect()) {
+        Ok(states) => states,
+        Err(_) if arguments.allow_dirty => return Ok(false),
+        Err(error) => {
+            bail!(help = "give `--allow-dirty` to go on without", "cannot ask git for uncommitted changes: {error}")
+        }
+    };
+    let uncommitted = states.iter().filter(|(_, state)| **state == State::Uncommitted);
+    let paths: String = uncommitted.map(|(path, _)| format!("\n{}", settings.shown(path))).collect();
+    if !paths.is_empty() && !arguments.allow_dirty {
         bail!(
             help = "commit or stash them, or give `--allow-dirty`",
             "no file was changed, since these have uncommitted changes:{paths}"
         );
     }
-    Ok(!status.unversioned)
-}
-
-fn tell_verified(settings: &Settings, verified: &Verified) {
-    for (path, error) in &verified.unproved {
-        console::warn(&format!("{} is not verified, since nvcc rejected it before too: {error}", settings.shown(path)));
-    }
-    let (units, broken) = (count(verified.compiled, "unit"), count(verified.broken.len(), "change"));
-    console::tell(&format!(
-        "Compiled {units} with nvcc: {broken} held back, {} not verified.\n",
-        verified.unproved.len()
-    ));
+    let is_in_own_repository = |path: &Path| git::top_of(path) == Some(settings.checkout.top());
+    Ok(states.iter().all(|(path, state)| *state == State::Committed && is_in_own_repository(path)))
 }
 
 fn undo_command(settings: &Settings, patch: &Path) -> String {

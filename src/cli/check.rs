@@ -4,22 +4,24 @@ use miette::Result;
 
 use super::args::{Check, Format};
 use super::{Status, console, first_pass};
-use crate::apply::write_output;
+use crate::apply::Output;
 use crate::driver::Pipeline;
 use crate::report::baseline::Baseline;
 use crate::report::{Report, annotations, human, json, sarif, summary, text};
 
 pub fn run(arguments: &Check) -> Result<Status> {
     let settings = arguments.scope.settings()?;
-    let mut baseline = arguments.baseline.as_deref().map(Baseline::load).transpose()?;
+    let mut baseline = arguments.baseline.as_deref().map(|path| Baseline::load(path, &settings)).transpose()?;
+    let claim = |path| Output::claim(path, &settings.checkout, Baseline::is_start_of_one);
+    let output = arguments.write_baseline.as_deref().map(claim).transpose()?;
     let progress = console::progress();
     let pass = first_pass(&Pipeline::start(&settings, progress.clone())?, &progress)?;
 
     let mut report = Report::new(&settings, &pass);
-    if let Some(path) = &arguments.write_baseline {
-        let written = baseline.insert(Baseline::of(&report));
-        write_output(path, written.to_json().as_bytes())?;
-        console::tell(&format!("Wrote {} to {}.\n", text::count(report.diagnostics.len(), "finding"), path.display()));
+    if let Some(output) = output {
+        output.write(baseline.insert(Baseline::of(&report)).to_json().as_bytes())?;
+        let findings = text::count(report.diagnostics.len(), "finding");
+        console::tell(&format!("Wrote {findings} to {}.\n", output.path().display()));
     }
     if let Some(baseline) = baseline {
         baseline.hide(&mut report);

@@ -1,18 +1,21 @@
 //! Standard output and standard error. A reader that has gone away is no failure.
 
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use log::LevelFilter;
 use miette::{Result, miette};
+use regex::Regex;
 
 use crate::report::diff;
 use crate::report::text::{BOLD, CYAN, RED, YELLOW, printable};
 
 /// Text whose colours are dropped unless a terminal shows it.
 pub fn print(text: &str) -> Result<()> {
-    write(anstream::stdout().lock(), text.as_bytes())
+    write(anstream::stdout().lock(), without_commands(text).as_bytes())
 }
 
 /// Output for another program, which no filter may touch.
@@ -26,7 +29,7 @@ pub fn print_diff(bytes: &[u8]) -> Result<()> {
 
 /// On standard error, where a failure could be told to nobody.
 pub fn tell(text: &str) {
-    let _ = write(anstream::stderr().lock(), text.as_bytes());
+    let _ = write(anstream::stderr().lock(), without_commands(text).as_bytes());
 }
 
 pub fn warn(text: &str) {
@@ -57,7 +60,7 @@ pub fn describe(error: &miette::Report) -> String {
 
 pub fn fail(error: &miette::Report) {
     let lines: Vec<_> = describe(error).lines().map(printable).collect();
-    tell(&format!("{BOLD}{RED}error:{BOLD:#} {}\n", lines.join("\n")));
+    tell(&format!("{BOLD}{RED}error:{BOLD:#} {}\n", lines.join("\n  ")));
     if let Some(help) = error.help() {
         tell(&format!("{BOLD}{CYAN} help:{BOLD:#} {}\n", printable(&help.to_string())));
     }
@@ -84,6 +87,12 @@ pub fn during<T>(bar: &ProgressBar, title: &'static str, work: impl FnOnce() -> 
     bar.disable_steady_tick();
     bar.finish_and_clear();
     result
+}
+
+/// GitHub's runner obeys a line of the log that starts with `::`, as a file's name or an error's cause may.
+fn without_commands(text: &str) -> Cow<'_, str> {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^([^\S\n]*)::").expect("the pattern is valid"));
+    COMMAND.replace_all(text, "$1: :")
 }
 
 fn write(mut stream: impl Write, bytes: &[u8]) -> Result<()> {

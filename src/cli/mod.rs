@@ -7,6 +7,7 @@ mod console;
 mod diff;
 mod doctor;
 mod review;
+mod series;
 
 use std::process::ExitCode;
 use std::sync::Arc;

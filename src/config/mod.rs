@@ -16,6 +16,7 @@ use self::compile_db::CompileDb;
 use self::options::{AssumptionId, BlockShape, Selector};
 pub use self::options::{FILE_NAME, Options, rule_named};
 use crate::analysis;
+use crate::checkout::Checkout;
 use crate::project::{Flags, Request};
 use crate::rewrite::{Assumption, ChangeSet, Style};
 use crate::rules::Rule;
@@ -24,6 +25,7 @@ use crate::target::{self, Arch, ArchName, Target, Toolkit};
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub cwd: PathBuf,
+    pub checkout: Checkout,
     pub request: Request,
     pub rules: BTreeSet<Rule>,
     /// Sorted, and never empty.
@@ -72,8 +74,13 @@ impl Settings {
     pub fn resolve(paths: &[PathBuf], given: Options) -> Result<Settings> {
         let cwd = root::canonical(Path::new("."))?;
         let (root, paths) = root::locate(&cwd, paths)?;
-        let options = given.over(Options::load(&root)?);
-        let database = options.compile_db.as_deref().map(CompileDb::load).transpose()?.unwrap_or_default();
+        let checkout = Checkout::around(&root);
+        let is_database_given = given.compile_db.is_some();
+        let options = given.over(Options::load(&root, &checkout)?);
+        let database = match &options.compile_db {
+            Some(path) => CompileDb::load(path, is_database_given, &checkout)?,
+            None => CompileDb::default(),
+        };
         let targets = targets(&options, &database.archs)?;
         let include_dirs = options.include.iter().map(|folder| root::canonical(folder)).collect::<Result<_>>();
         let starts_a_name = |first: char| first.is_alphabetic() || first == '_';
@@ -89,6 +96,7 @@ impl Settings {
         let shaped = options.kernel.iter().filter(|(_, kernel)| !kernel.block_shapes.is_empty());
         Ok(Settings {
             cwd,
+            checkout,
             rules: rules(&options)?,
             from: upgrade_start(&options, targets[0])?,
             targets,
@@ -159,7 +167,6 @@ fn upgrade_start(options: &Options, to: Target) -> Result<Option<Target>> {
     target::pair(toolkit, arch, "--from-").map(Some)
 }
 
-pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = std::fs::read_to_string(path).into_diagnostic()?;
+pub fn parse_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
     serde_json::from_str(text.trim_start_matches('\u{feff}')).into_diagnostic()
 }

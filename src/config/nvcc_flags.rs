@@ -29,6 +29,8 @@ enum Valued {
     GenerateCode,
     OptionsFile,
     HostOptions,
+    Relocatable,
+    DefaultStream,
     /// Its value must not be read as an option.
     Other,
 }
@@ -45,6 +47,8 @@ const VALUED: &[(Valued, &[&str])] = &[
     (Valued::GenerateCode, &["-gencode", "--generate-code"]),
     (Valued::OptionsFile, &["-optf", "--options-file"]),
     (Valued::HostOptions, &["-Xcompiler", "--compiler-options"]),
+    (Valued::Relocatable, &["-rdc", "--relocatable-device-code"]),
+    (Valued::DefaultStream, &["-default-stream", "--default-stream"]),
     (Valued::Other, &["-o", "-MF", "-MT", "-MQ", "-ccbin", "--compiler-bindir", "-include-pch"]),
     (Valued::Other, &["-Xptxas", "--ptxas-options", "-Xlinker", "--linker-options", "-Xnvlink", "--nvlink-options"]),
     (Valued::Other, &["-Xcudafe", "-Xfatbin", "-Xcicc", "-Xcuda-ptxas", "-Xarch_host"]),
@@ -56,16 +60,21 @@ const JOINED: &[&str] = &["-I", "-D", "-U", "-isystem", "-iquote", "-idirafter"]
 /// Switches that only define a macro.
 const MACRO_SWITCHES: &[(&str, &[&str])] = &[
     ("__CUDACC_DEBUG__", &["-G", "--device-debug"]),
-    ("__CUDACC_RDC__", &["-dc", "--device-c", "-rdc=true", "--relocatable-device-code=true", "-fgpu-rdc"]),
+    ("__CUDACC_RDC__", &["-dc", "--device-c", "-fgpu-rdc"]),
+    ("__CUDACC_EWP__", &["-ewp", "--extensible-whole-program"]),
     ("__CUDACC_EXTENDED_LAMBDA__", &["--extended-lambda", "-extended-lambda"]),
     ("__CUDACC_EXTENDED_LAMBDA__", &["--expt-extended-lambda", "-expt-extended-lambda"]),
     ("__CUDACC_RELAXED_CONSTEXPR__", &["--expt-relaxed-constexpr", "-expt-relaxed-constexpr"]),
 ];
 
+/// Gives the text of an options file.
+pub type ReadFile<'a> = &'a dyn Fn(&Path) -> std::io::Result<String>;
+
 /// `words` starts with the compiler, or with a launcher such as ccache. Relative paths are taken from `directory`.
-pub fn parse(words: &[String], directory: &Path) -> Result<Command> {
+pub fn parse(words: &[String], directory: &Path, read_file: ReadFile) -> Result<Command> {
     let is_nvcc = words.iter().take_while(|word| !word.starts_with('-')).any(|word| word.contains("nvcc"));
-    let mut parser = Parser { directory, command: Command::default(), system_dirs: Vec::new(), options_files: 0 };
+    let mut parser =
+        Parser { directory, read_file, command: Command::default(), system_dirs: Vec::new(), options_files: 0 };
     parser.read(words.get(1..).unwrap_or_default(), is_nvcc)?;
     parser.command.flags.include_dirs.append(&mut parser.system_dirs);
     Ok(parser.command)
@@ -77,6 +86,7 @@ pub fn split(line: &str) -> Result<Vec<String>> {
 
 struct Parser<'a> {
     directory: &'a Path,
+    read_file: ReadFile<'a>,
     command: Command,
     /// Searched after all the others, wherever they stand.
     system_dirs: Vec<PathBuf>,
@@ -139,7 +149,12 @@ impl Parser<'_> {
                 self.command.archs.extend(virtual_arch.and_then(|arch| arch.parse::<ArchName>().ok()));
             }
             Valued::OptionsFile => self.read_file(value, is_nvcc)?,
-            Valued::HostOptions | Valued::Other => {}
+            Valued::Relocatable if value == "true" => flags.defines.push("__CUDACC_RDC__".to_owned()),
+            Valued::Relocatable => flags.defines.retain(|define| define != "__CUDACC_RDC__"),
+            Valued::DefaultStream if value == "per-thread" => {
+                flags.defines.push("CUDA_API_PER_THREAD_DEFAULT_STREAM".to_owned());
+            }
+            Valued::DefaultStream | Valued::HostOptions | Valued::Other => {}
         }
         Ok(())
     }
@@ -150,10 +165,12 @@ impl Parser<'_> {
             bail!("more than {MOST_OPTIONS_FILES} options files are read for one command; does `{path}` name itself?");
         }
         let path = self.directory.join(path);
-        let text = std::fs::read_to_string(&path)
+        let text = (self.read_file)(&path)
             .into_diagnostic()
             .wrap_err_with(|| format!("cannot read the options file {}", path.display()))?;
-        self.read(&split(&text.replace('\r', " "))?, is_nvcc)
+        // The file may be anything, so its text is never quoted.
+        let words = shlex::split(&text.replace('\r', " "));
+        self.read(&words.ok_or_else(|| miette!("a quote is not closed in {}", path.display()))?, is_nvcc)
     }
 }
 

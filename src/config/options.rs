@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use serde::{Deserialize, Deserializer};
 
+use crate::checkout::Checkout;
 use crate::rewrite::{ASSUMPTIONS, Style};
 use crate::rules::Rule;
 use crate::target::{ArchName, Toolkit};
@@ -98,18 +99,28 @@ pub struct KernelOptions {
 
 impl Options {
     /// The root's `warpmend.toml`, if it has one.
-    pub fn load(root: &Path) -> Result<Options> {
+    pub fn load(root: &Path, checkout: &Checkout) -> Result<Options> {
         let path = root.join(FILE_NAME);
         if path.symlink_metadata().is_err() {
             return Ok(Options::default());
         }
-        let text = std::fs::read_to_string(&path).into_diagnostic();
+        let text = Self::read(&path, checkout).into_diagnostic();
         let mut options =
             text.and_then(|text| Self::parse(&text)).wrap_err_with(|| format!("cannot use {}", path.display()))?;
         for path in options.include.iter_mut().chain(&mut options.compile_db) {
             *path = root.join(&*path);
         }
+        // Each is a process that may take gigabytes, so only the user may ask for more than there are cores.
+        options.jobs = options.jobs.map(|jobs| jobs.min(std::thread::available_parallelism().unwrap_or(jobs)));
         Ok(options)
+    }
+
+    /// An error quotes the text, so a link must not lead to a file of another kind.
+    fn read(path: &Path, checkout: &Checkout) -> std::io::Result<String> {
+        if checkout.admit(path, |_| false)?.extension().is_none_or(|ending| ending != "toml") {
+            return Err(std::io::Error::other("it is a link to a file that is not named *.toml"));
+        }
+        checkout.read(path, |_| false)
     }
 
     fn parse(text: &str) -> Result<Options> {

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
 use super::options::FILE_NAME;
+use crate::git;
 
 /// The canonical root, and the canonical form of the paths given.
 pub fn locate(cwd: &Path, given: &[PathBuf]) -> Result<(PathBuf, Vec<PathBuf>)> {
@@ -14,7 +15,8 @@ pub fn locate(cwd: &Path, given: &[PathBuf]) -> Result<(PathBuf, Vec<PathBuf>)> 
     let home = marked_root(cwd).unwrap_or(cwd);
     let at_home = |index: usize| spelled[index].starts_with(home) || paths[index].starts_with(home);
     let root = if paths.iter().all(|path| path.starts_with(home)) {
-        configured_root(common_folder(&paths)).unwrap_or(home)
+        // A part of a configured project is checked as the whole is.
+        configured_root(cwd).or_else(|| configured_root(common_folder(&paths))).unwrap_or(home)
     } else if (0..paths.len()).any(at_home) {
         let outside = paths.iter().find(|path| !path.starts_with(home)).expect("not all are inside");
         bail!(
@@ -34,19 +36,14 @@ pub fn canonical(path: &Path) -> Result<PathBuf> {
     path.canonicalize().into_diagnostic().wrap_err_with(|| format!("cannot read {}", path.display()))
 }
 
-/// The top of the innermost git work tree that holds `path`.
-pub fn git_root(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|folder| folder.join(".git/HEAD").exists() || folder.join(".git").is_file())
-}
-
 /// How to get from the folder `from` to `path`. Both are canonical.
 pub fn relative(path: &Path, from: &Path) -> PathBuf {
     let shared = path.components().zip(from.components()).take_while(|(a, b)| a == b).count();
     from.components().skip(shared).map(|_| Component::ParentDir).chain(path.components().skip(shared)).collect()
 }
 
-fn marked_root(folder: &Path) -> Option<&Path> {
-    configured_root(folder).or_else(|| git_root(folder))
+pub fn marked_root(folder: &Path) -> Option<&Path> {
+    configured_root(folder).or_else(|| git::top_of(folder))
 }
 
 fn configured_root(folder: &Path) -> Option<&Path> {

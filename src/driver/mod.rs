@@ -106,7 +106,13 @@ impl<'a> Pipeline<'a> {
         let parse = |target| View::parse(self, &project, target);
         let views = self.settings.targets.iter().copied().map(parse).collect::<Result<_>>()?;
         let before_upgrade = self.settings.from.map(parse).transpose()?;
-        Ok(self.conclude(project, views, before_upgrade))
+        let pass = self.conclude(project, views, before_upgrade);
+        for manual in &pass.plan.manual {
+            let finding = &pass.findings[manual.finding];
+            let (path, rule) = (pass.project.path(finding.span.file).display(), finding.rule.name());
+            log::info!("no fix for {rule} in `{}` ({path}): {}", finding.function, manual.reason);
+        }
+        Ok(pass)
     }
 
     /// The pass on the sources of `earlier` with some files replaced. It is as whole as a first one, but only the

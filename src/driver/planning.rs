@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::Pass;
 use super::clusters::{Cluster, Clusters};
 use crate::config::Settings;
+use crate::project::Project;
 use crate::rewrite::{self, Manual, Plan};
 use crate::rules::{Finding, Rule};
 use crate::source::{Loc, Span};
@@ -42,7 +43,8 @@ pub fn plan(
             includes: &includes,
         };
         let planner = |findings: &[Finding]| rewrite::plan(&rewrite::Input { findings, ..input });
-        let plan = plan_around_panics(&pass.findings, share, &planner);
+        let mut plan = plan_around_panics(&pass.findings, share, &planner);
+        withdraw_unfit(&mut plan, &pass.project);
         let edits = plan.change_sets.iter().flat_map(|set| &set.edits);
         missing.extend(clusters.missing_joints(cluster, edits, &pass.project));
         whole.change_sets.extend(plan.change_sets);
@@ -51,6 +53,24 @@ pub fn plan(
     whole.change_sets.sort_by_key(|set| set.findings.first().copied());
     whole.manual.sort_by_key(|manual| manual.finding);
     if missing.is_empty() { Ok(whole) } else { Err(missing) }
+}
+
+/// Leaves to a person the changes that edit nothing, and those that would break a build for HIP.
+fn withdraw_unfit(plan: &mut Plan, project: &Project) {
+    for set in std::mem::take(&mut plan.change_sets) {
+        let shared = set.edits.iter().find(|edit| project.shared_with_hip.contains(&edit.span.file));
+        let (reason, step) = if let Some(edit) = shared {
+            let name = project.path(edit.span.file).file_name().unwrap_or_default().display();
+            (format!("HIP compiles {name} too, and could not take the fix"), "give CUDA its own `#if` arm there")
+        } else if set.edits.is_empty() {
+            ("no rewrite applies".to_owned(), "follow the rule's guide")
+        } else {
+            plan.change_sets.push(set);
+            continue;
+        };
+        let manual = |&finding| Manual { finding, reason: reason.clone(), step: step.to_owned() };
+        plan.manual.extend(set.findings.iter().map(manual));
+    }
 }
 
 /// The indices of each cluster's findings, and last those of none.

@@ -58,6 +58,7 @@ pub fn recheck(pipeline: &Pipeline, first: &Arc<Pass>, choose: &dyn Fn(&Change) 
             blamed.push((bisect(pipeline, first, &is_open, &taken, any.file)?, any.reason.clone()));
         }
         for (change, reason) in blamed {
+            log::info!("dropped the fix in `{}`: {reason}", change.set().function);
             rejected.entry(change.key()).or_insert((change, reason));
         }
     }

@@ -1,4 +1,4 @@
-//! `// warpmend: allow(RULE) reason`, which silences the next statement or function.
+//! `// warpmend: allow(RULE) reason`, which silences the next statement or function, or its own if it ends a line of code.
 
 use std::sync::LazyLock;
 
@@ -36,11 +36,37 @@ pub fn find(file: FileId, bytes: &[u8]) -> Vec<Suppression> {
         for comment in COMMENT.find_iter(between) {
             let Some(directive) = DIRECTIVE.captures(comment.as_bytes()) else { continue };
             let comment = Span { file, start: from + comment.start() as u32, end: from + comment.end() as u32 };
-            let covers = Span { file, start: comment.end, end: statement_end(&tokens[next..]).unwrap_or(end) };
+            let follows_code = next > 0 && !bytes[from as usize..comment.start as usize].contains(&b'\n');
+            let ends_line = tokens.get(next).is_none_or(|token| token.opens_line);
+            let covers = match own_statement(&tokens[..next]).filter(|_| follows_code && ends_line) {
+                Some(first) => {
+                    let is_complete = tokens[next - 1].is(";") || tokens[next - 1].is("}");
+                    let rest = if is_complete { None } else { statement_end(&tokens[first..]) };
+                    Span { file, start: tokens[first].start, end: rest.unwrap_or(0).max(comment.start) }
+                }
+                None => Span { file, start: comment.end, end: statement_end(&tokens[next..]).unwrap_or(end) },
+            };
             found.push(Suppression { comment, rules: allowed(&String::from_utf8_lossy(&directive[1])), covers });
         }
     }
     found
+}
+
+/// The first token of the statement that the last line of `tokens` belongs to. `None` for a directive but `#define`.
+fn own_statement(tokens: &[Token]) -> Option<usize> {
+    let line_start = |end: usize| tokens[..end].iter().rposition(|token| token.opens_line);
+    let mut first = line_start(tokens.len())?;
+    if tokens[first].opens_directive() {
+        return tokens.get(first + 1)?.is("define").then_some(first);
+    }
+    while let Some(above) = line_start(first) {
+        if tokens[above].opens_directive() || matches!(tokens[first - 1].text, b";" | b"{" | b"}" | b")") {
+            break;
+        }
+        first = above;
+    }
+    // In `} else {`, the brace ends the statement before.
+    Some(first + tokens[first..tokens.len() - 1].iter().take_while(|token| token.is("}")).count())
 }
 
 fn allowed(directive: &str) -> Result<Vec<Rule>, String> {

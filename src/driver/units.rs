@@ -11,7 +11,8 @@ use crate::analysis::{self, Judged, UnitFacts};
 use crate::frontend::{Ledger, Parsed, ParsedUnit, Unanalyzed};
 use crate::ir::{Name, ParseError, Unit};
 use crate::packed::Packed;
-use crate::project::{Job, Project};
+use crate::project::unread::Unread;
+use crate::project::{IS_HIP, Job, Project};
 use crate::rules::Rule;
 use crate::source::{FileId, Loc, Span};
 use crate::target::Target;
@@ -131,6 +132,21 @@ fn unreached(view: &View) -> Vec<Unanalyzed> {
     places.map(|(span, reason)| Unanalyzed { span, kind: "unreached", reason: reason.clone() }).collect()
 }
 
+/// What no unit was made of.
+fn never_parsed(project: &Project) -> Vec<Unanalyzed> {
+    let whole =
+        |file, kind, reason: &str| Unanalyzed { span: Span { file, start: 0, end: 0 }, kind, reason: reason.into() };
+    let mut gaps = Vec::new();
+    for Unread { span, reason } in project.unread() {
+        gaps.push(Unanalyzed { span, kind: "unread", reason: reason.into() });
+    }
+    for &file in project.chosen.iter().filter(|&&file| project.scan(file).failed) {
+        gaps.push(whole(file, "crash", "warpmend has a bug that stopped it from reading this file"));
+    }
+    gaps.extend(project.hip.iter().map(|&file| whole(file, INACTIVE, IS_HIP)));
+    gaps
+}
+
 /// The gaps in the chosen files, by path and place. Code counts as inactive only if it is so in every view.
 pub fn unanalyzed(views: &[View], skipped: BTreeMap<Loc, String>, project: &Project) -> Vec<Unanalyzed> {
     let listed: Vec<BTreeSet<Span>> =
@@ -142,6 +158,7 @@ pub fn unanalyzed(views: &[View], skipped: BTreeMap<Loc, String>, project: &Proj
     let mut gaps: Vec<_> = unparsed.chain(crashed).cloned().chain(skipped).collect();
     gaps.extend(views.iter().flat_map(unreached));
     gaps.retain(|gap| project.chosen.contains(&gap.span.file));
+    gaps.extend(never_parsed(project));
     gaps.sort_by_key(|gap| (project.sources.get(gap.span.file).map(|file| &file.path), gap.span, gap.kind == INACTIVE));
     gaps.dedup_by_key(|gap| gap.span);
     gaps

@@ -83,7 +83,8 @@ impl Closure {
     fn of(project: &Project, job: &Job, mut pending: Vec<FileId>) -> Closure {
         let mut closure = Closure { files: Vec::new(), numbers: FxHashMap::default() };
         while let Some(file) = pending.pop() {
-            if !closure.numbers.contains_key(&file) && !project.scan(file).wide {
+            let is_readable = !project.scan(file).wide && !project.scan(file).failed;
+            if is_readable && !closure.numbers.contains_key(&file) {
                 closure.numbers.insert(file, model::LIBRARY_HEADERS.len() + closure.files.len());
                 let included = project.included_in(job, file);
                 pending.extend(included.iter().flatten());
@@ -132,7 +133,9 @@ impl Bundle {
         let include = |file, spelled| format!("#include \"{FOLDER}/{}\"\n", closure.code(file, spelled));
         files.extend(computed.iter().map(|(spelled, file)| built_in(spelled, include(*file, spelled))));
 
-        let mut entry = model::definitions(job, target);
+        let has_driver_header = !computed.is_empty()
+            || closure.files.iter().any(|(file, included)| project.may_include_driver_header(job, *file, included));
+        let mut entry = model::definitions(job, target, has_driver_header);
         for file in entries {
             let _ = write!(entry, "{}", include(Some(file), ""));
         }

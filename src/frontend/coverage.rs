@@ -186,11 +186,9 @@ impl Coverage {
     }
 
     fn see(&mut self, project: &Project, span: Span) {
-        let sites = project.sources.get(span.file).map_or(&[][..], |_| &project.scan(span.file).sites);
-        let inside = sites[sites.partition_point(|site| site.start < span.start)..]
-            .iter()
-            .take_while(|site| site.start < span.end);
-        self.seen.extend(inside.map(|site| (span.file, site.start)));
+        if project.sources.get(span.file).is_some() && span.start < span.end {
+            self.seen.extend(project.sites_in(span).iter().map(|site| (span.file, site.start)));
+        }
     }
 
     /// Whether nothing of the function is lost.

@@ -10,7 +10,7 @@ use super::suppose;
 use super::unanalyzed::Unanalyzed;
 use super::worker::{CPU_SECONDS, MEMORY_BYTES};
 use crate::ir::Name;
-use crate::project::lexer::Key;
+use crate::project::lexer::{Key, Lexer};
 use crate::project::outline::Item;
 use crate::project::scan::{Branch, Signs};
 use crate::project::{Job, Project};
@@ -33,6 +33,7 @@ pub struct Accounts<'p> {
     /// For each file, the units that entered it.
     pub entered_by: FxHashMap<FileId, Vec<usize>>,
     failures: BTreeMap<FileId, Failure>,
+    failed_mains: BTreeSet<FileId>,
     /// The jobs that crashed since the last retries.
     pub crashed: Vec<Job>,
     seen: FxHashSet<(FileId, u32)>,
@@ -52,6 +53,7 @@ impl<'p> Accounts<'p> {
             units: Vec::new(),
             entered_by,
             failures: BTreeMap::new(),
+            failed_mains: BTreeSet::new(),
             crashed: Vec::new(),
             seen,
             lowered,
@@ -62,6 +64,8 @@ impl<'p> Accounts<'p> {
         let mut coverage = match outcome {
             Ok(coverage) => coverage,
             Err(failure) => {
+                log::info!("the parse of {} failed: {failure:?}", self.project.path(job.file).display());
+                self.failed_mains.insert(job.file);
                 self.crashed.extend(matches!(failure, Failure::Crash).then(|| job.clone()));
                 return self.failures.extend(job.owned.iter().map(|file| (*file, failure)));
             }
@@ -102,7 +106,7 @@ impl<'p> Accounts<'p> {
             Failure::Crash => gap(
                 span,
                 "crash",
-                format!("libclang crashed on this unit, or needed more than {} GiB", MEMORY_BYTES >> 30),
+                format!("the parser crashed on this unit, or needed more than {} GiB", MEMORY_BYTES >> 30),
             ),
             Failure::Timeout => {
                 gap(span, "timeout", format!("libclang needed more than {CPU_SECONDS} s for this unit"))
@@ -153,14 +157,6 @@ impl<'p> Accounts<'p> {
             return Some(gap(site, "inactive", "no active device code uses this macro"));
         }
         let item = scan.item_at(site.start);
-        let is_outside_functions = item.is_some_and(|item| item.body.is_none() && !item.is_function);
-        if is_outside_functions
-            && !coverage.errors.iter().any(|error| {
-                error.span.file == site.file && item.is_some_and(|item| item.at.contains(&error.span.start))
-            })
-        {
-            return None;
-        }
         if self.active_in(site).any(|(_, coverage)| covering(&coverage.discarded, site).is_some()) {
             return Some(gap(site, "inactive", "a macro discards this code"));
         }
@@ -194,12 +190,44 @@ impl<'p> Accounts<'p> {
                 return None;
             }
             let cooperates = item.signs.any(Signs::SITE | Signs::SHARED | Signs::VOLATILE);
-            let unparsed = || {
-                (cooperates && self.active_in(name).next().is_some())
-                    .then(|| gap(name, "parse-error", "this function was not understood"))
-            };
-            self.failure(name).filter(|_| cooperates || item.signs.any(Signs::KERNEL)).or_else(unparsed)
+            if !cooperates && !item.signs.any(Signs::KERNEL) {
+                return None;
+            }
+            self.failure(name).or_else(|| match self.active_in(name).next() {
+                Some(_) => cooperates.then(|| gap(name, "parse-error", "this function was not understood")),
+                None => cooperates.then(|| self.inactive(name)),
+            })
         })
+    }
+
+    /// The skipped arms that index memory in a function which has shared or volatile memory. Lock-step code has no site.
+    fn skipped_accesses(&self, file: FileId) -> Vec<Unanalyzed> {
+        let scan = self.project.scan(file);
+        let mut gaps = Vec::new();
+        let mut listed_to = 0;
+        for branch in &scan.branches {
+            let arm = branch.directive.end..branch.end;
+            let Some(item) = scan.item_at(arm.start) else { continue };
+            let shares = item.signs.any(Signs::SHARED | Signs::VOLATILE) && item.signs.any(Signs::DEVICE_CODE);
+            if !shares || arm.start < listed_to || scan.sites.iter().any(|site| arm.contains(&site.start)) {
+                continue;
+            }
+            let mut tokens =
+                Lexer::within(self.project.text(file, &(0..arm.end)), arm.start as usize..arm.end as usize);
+            let Some(bracket) = tokens.find(|token| token.is("[")) else { continue };
+            let place = Span { file, start: bracket.start, end: bracket.end() };
+            if self.is_lowered(place) && self.active_in(place).next().is_none() {
+                gaps.push(self.inactive(place));
+                listed_to = arm.end;
+            }
+        }
+        gaps
+    }
+
+    /// A unit that failed is listed even if it holds no device code, since it may hold launches.
+    fn failed_unit(&self, file: FileId, listed: &[Unanalyzed]) -> Option<Unanalyzed> {
+        let is_listed = listed.iter().any(Unanalyzed::is_failure);
+        self.failure(Span { file, start: 0, end: 0 }).filter(|_| !is_listed && self.failed_mains.contains(&file))
     }
 
     fn skipped_region(&self, span: Span) -> Option<Span> {
@@ -259,7 +287,8 @@ impl<'p> Accounts<'p> {
             coverage.loose_names.iter().for_each(|(name, span)| loose.entry(name).or_default().push(*span));
         }
         let place = |(name, files): (&Name, BTreeSet<FileId>)| {
-            let span = loose.get(name).map(|spans| spans[0]).or_else(|| self.stray_mention(name, &files))?;
+            let span = loose.get(name).map(|spans| spans[0]).or_else(|| self.stray_mention(name, &files));
+            let span = span.or_else(|| self.project.unread_launch(Key::of(&**name)))?;
             Some((name.clone(), span))
         };
         defined.into_iter().filter_map(place).collect()
@@ -269,8 +298,11 @@ impl<'p> Accounts<'p> {
         let files: BTreeSet<FileId> = files.into_iter().filter(|file| self.project.chosen.contains(file)).collect();
         let mut unanalyzed = Vec::new();
         for &file in &files {
+            let first = unanalyzed.len();
             unanalyzed.extend(self.project.site_spans(file).filter_map(|site| self.site(site)));
             unanalyzed.extend(self.missed_functions(file));
+            unanalyzed.extend(self.skipped_accesses(file));
+            unanalyzed.extend(self.failed_unit(file, &unanalyzed[first..]));
         }
         unanalyzed.extend(
             self.units

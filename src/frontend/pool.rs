@@ -1,6 +1,7 @@
 //! The worker processes, and running jobs on them.
 
 use std::io::{self, BufReader};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -140,7 +141,12 @@ impl Pool {
         let work = || -> Result<Vec<(usize, T)>, Error> {
             let mut done = Vec::new();
             while let Some(&at) = order.get(next.fetch_add(1, Ordering::Relaxed)) {
-                done.push((at, each(&jobs[at], self.parse(project, &jobs[at], target, jobs.len() > self.size)?)));
+                let job = &jobs[at];
+                log::debug!("parsing {} with {:?}", project.path(job.file).display(), job.supposed);
+                let attempt = || self.parse(project, job, target, jobs.len() > self.size).map(|it| each(job, it));
+                // A bug that one unit sets off costs only that unit.
+                let result = catch_unwind(AssertUnwindSafe(attempt));
+                done.push((at, result.unwrap_or_else(|_| Ok(each(job, Err(Failure::Crash))))?));
             }
             Ok(done)
         };

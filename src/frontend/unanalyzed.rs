@@ -10,3 +10,10 @@ pub struct Unanalyzed {
     pub kind: &'static str,
     pub reason: String,
 }
+
+impl Unanalyzed {
+    /// Whether warpmend broke down there, so that the run must not pass.
+    pub fn is_failure(&self) -> bool {
+        matches!(self.kind, "crash" | "timeout")
+    }
+}

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::index::ItemId;
+use super::kinds::is_main_file;
 use super::lexer::Key;
 use super::scan::Signs;
-use super::walk::is_main_file;
 use super::{Flags, Job, Project, Request};
 use crate::source::FileId;
 
@@ -60,7 +60,7 @@ impl Project {
     /// The items outside the chosen files that call or launch their functions, nearest first.
     fn context(&self) -> BTreeSet<ItemId> {
         let mut context = BTreeSet::new();
-        if self.scans.keys().all(|file| self.chosen.contains(file)) {
+        if self.scans.keys().all(|file| self.chosen.contains(file) || self.scan(*file).items.is_empty()) {
             return context;
         }
         let cooperates = Signs::KERNEL | Signs::SITE | Signs::SHARED | Signs::THREAD | Signs::VOLATILE;
@@ -102,9 +102,7 @@ impl Project {
     }
 
     pub fn holds_cuda(&self, file: FileId) -> bool {
-        let scan = self.scan(file);
-        !scan.sites.is_empty()
-            || scan.items.iter().any(|item| item.signs.any(if item.is_function { Signs::CUDA } else { Signs::KERNEL }))
+        self.scan(file).holds_cuda()
     }
 
     /// The files whose code must be lowered, by path.

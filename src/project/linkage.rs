@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::index::ItemId;
+use super::kinds::is_main_file;
 use super::lexer::{Key, Lexer, Token, closing};
 use super::scan::Signs;
-use super::walk::is_main_file;
 use super::{Job, Project};
 use crate::source::{FileId, Span};
 

@@ -1,15 +1,20 @@
 //! Finds the sources of a tree and chooses the translation units.
 
 pub mod bombs;
+mod choice;
 mod dialect;
+mod files;
+mod hip;
 mod includes;
 pub mod index;
 mod jobs;
+pub mod kinds;
 pub mod lexer;
 mod linkage;
 pub mod outline;
 pub mod patches;
 pub mod scan;
+pub mod unread;
 mod walk;
 mod writes;
 
@@ -22,13 +27,18 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use self::choice::Choice;
+use self::files::Files;
+use self::hip::Hip;
 use self::includes::Listing;
 use self::index::{Index, ItemId};
 use self::lexer::{Key, Lexer};
 use self::linkage::Symbols;
 use self::outline::{DEEPEST, Item};
 use self::scan::Scan;
-use self::walk::{Choice, LARGEST_FILE, Tree};
+use self::unread::Unread;
+use self::walk::{LARGEST_FILE, Tree};
+use crate::checkout::Checkout;
 use crate::source::{FileId, Sources, Span};
 
 /// What the preprocessor is told besides the built-in macros.
@@ -56,6 +66,13 @@ pub struct Request {
 }
 
 impl Flags {
+    /// The `#define` line for one of `defines`, and an empty line, which a final backslash would swallow.
+    pub fn directive(define: &str) -> String {
+        let line = define.replace(['\n', '\r'], " ");
+        let (name, value) = line.split_once('=').unwrap_or((&line, "1"));
+        format!("#define {name} {value}\n")
+    }
+
     /// These flags followed by `later`, as on one command line.
     fn then(&self, later: &Flags) -> Flags {
         Flags {
@@ -78,7 +95,19 @@ pub enum Error {
     Exclude { pattern: String, source: globset::Error },
     #[error("no CUDA source in {0}")]
     NoCuda(String),
+    #[error("no CUDA source in {paths} can be checked; {}: {reason}", example.display())]
+    NoneReadable { paths: String, example: PathBuf, reason: &'static str },
+    #[error("every CUDA source in {0} is excluded, so nothing would be checked")]
+    AllExcluded(String),
 }
+
+impl Error {
+    fn reading(path: &Path) -> impl FnOnce(std::io::Error) -> Error {
+        move |source| Error::Read { path: path.to_owned(), source }
+    }
+}
+
+pub const IS_HIP: &str = "this is HIP, to which CUDA's rules do not apply";
 
 /// One parse: a main file in one configuration.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -114,6 +143,14 @@ pub struct Project {
     pub sources: Sources,
     /// The files in the request's paths that are not excluded. They may lie outside the root.
     pub chosen: BTreeSet<FileId>,
+    /// The names of all plain files in the paths, sources or not, that are neither ignored nor excluded.
+    pub names: Arc<[PathBuf]>,
+    /// The files in the paths that are not chosen, since they are HIP.
+    pub hip: BTreeSet<FileId>,
+    /// Chosen headers that a fix must not edit, since HIP compiles the same text.
+    pub shared_with_hip: BTreeSet<FileId>,
+    unread: Arc<[Unread]>,
+    launched_unread: Arc<FxHashMap<Key, Span>>,
     /// The barriers and warp intrinsics in `chosen`.
     pub sites: usize,
     /// The oldest C++ dialect that the compile database or a build file names.
@@ -140,33 +177,60 @@ impl Graph {
         beside.or_else(|| if includes::is_system(spelled) { None } else { elsewhere() }).copied()
     }
 
+    fn included(&self, path: &Path, scan: &Scan) -> Vec<Option<FileId>> {
+        scan.includes.iter().map(|line| self.resolve(path, &line.spelled, line.angled, &self.include_dirs)).collect()
+    }
+
     fn scanned(&self, path: &Path, scan: Scan) -> Arc<Scanned> {
-        let included =
-            scan.includes.iter().map(|line| self.resolve(path, &line.spelled, line.angled, &self.include_dirs));
-        Arc::new(Scanned { included: included.collect(), scan })
+        Arc::new(Scanned { included: self.included(path, &scan), scan })
+    }
+
+    fn find_hip(&self, sources: &Sources, scans: &BTreeMap<FileId, Scan>) -> Hip {
+        Hip::find(sources, scans, |file, source| self.included(&source.path, &scans[&file]))
     }
 }
 
 impl Project {
     pub fn discover(request: &Request) -> Result<Project, Error> {
-        let choice = Choice::new(request)?;
-        let project = Project::of(Tree::read(request, &choice)?, request, |path| choice.holds(path));
-        let in_paths = |path: &Path| request.paths.iter().any(|chosen| path.starts_with(chosen));
-        // A CUDA file that is asked for by name is CUDA enough, whatever it holds.
-        let is_named = |path: &Path| {
-            request.paths.iter().any(|chosen| chosen == path)
-                && path.extension().is_some_and(|ending| ending == "cu" || ending == "cuh")
-        };
-        let asked = || project.sources.iter().filter(|(_, source)| in_paths(&source.path));
-        let uses_toolkit = || {
-            let seen = project.closure_of(asked().map(|(file, _)| file).collect());
-            seen.into_iter().any(|file| project.names_toolkit(file))
-        };
-        if !asked().any(|(file, source)| project.holds_cuda(file) || is_named(&source.path)) && !uses_toolkit() {
-            let paths: Vec<_> = request.paths.iter().map(|path| path.display().to_string()).collect();
-            return Err(Error::NoCuda(paths.join(", ")));
+        let (mut choice, checkout) = (Choice::new(request)?, Checkout::around(&request.root));
+        let files = Files::list(request, &choice, &checkout)?;
+        choice.other_worktrees.clone_from(&files.other_worktrees);
+        let tree = Tree::read(request, &files, &choice, &checkout)?;
+        let mut project = Project::of(tree, request, |path| choice.holds(path));
+        let plain = files.listed.into_iter().filter_map(|(path, is_canonical)| is_canonical.then_some(path));
+        project.names = plain.filter(|path| choice.holds(path) && !project.hip.contains(&FileId::of(path))).collect();
+
+        let mut excluded = Vec::new();
+        for (file, source) in project.sources.iter() {
+            if project.hip.contains(&file) {
+                log::info!("skipped {}: {IS_HIP}", source.path.display());
+            } else if choice.is_in_paths(&source.path) && choice.excludes(&source.path) {
+                log::info!("skipped {}: it is excluded", source.path.display());
+                excluded.push(file);
+            }
         }
+        project.require_cuda(request, excluded)?;
         Ok(project)
+    }
+
+    /// A run that has nothing to check must not pass.
+    fn require_cuda(&self, request: &Request, excluded: Vec<FileId>) -> Result<(), Error> {
+        if self.has_cuda(request, self.chosen.iter().copied().collect()) {
+            return Ok(());
+        }
+        let paths = Vec::from_iter(request.paths.iter().map(|path| path.display().to_string())).join(", ");
+        let unread = self.unread().first().map(|unread| (unread.span.file, unread.reason));
+        if let Some((file, reason)) = unread.or(self.hip.first().map(|&file| (file, IS_HIP))) {
+            return Err(Error::NoneReadable { paths, example: self.path(file).to_owned(), reason });
+        }
+        Err(if self.has_cuda(request, excluded) { Error::AllExcluded(paths) } else { Error::NoCuda(paths) })
+    }
+
+    fn has_cuda(&self, request: &Request, files: Vec<FileId>) -> bool {
+        // A CUDA file that is asked for by name is CUDA enough, whatever it holds.
+        let is_named = |path: &Path| request.paths.iter().any(|chosen| chosen == path) && kinds::is_named_cuda(path);
+        files.iter().any(|&file| self.holds_cuda(file) || self.scan(file).failed || is_named(self.path(file)))
+            || self.closure_of(files).into_iter().any(|file| self.names_toolkit(file))
     }
 
     /// Whether the file includes a header of CUDA, or names its runtime or a texture or surface reference.
@@ -191,12 +255,17 @@ impl Project {
     }
 
     fn of(tree: Tree, request: &Request, is_chosen: impl Fn(&Path) -> bool) -> Project {
-        let Tree { sources, mut scans, by_path, listing, dialect } = tree;
+        let Tree { sources, mut scans, by_path, listing, dialect, unread, launched_unread } = tree;
         let all_flags = || request.commands.iter().map(|(_, flags)| flags).chain([&request.flags]);
         let mut include_dirs: Vec<PathBuf> = all_flags().flat_map(|flags| flags.include_dirs.clone()).collect();
         let mut seen = FxHashSet::default();
         include_dirs.retain(|folder| seen.insert(folder.clone()));
         let mut graph = Graph { by_path, listing, include_dirs, ..Graph::default() };
+        let hip = graph.find_hip(&sources, &scans);
+        scans.extend(hip.only.iter().map(|&file| (file, Scan::default())));
+        let is_read = |file: FileId, path: &Path| graph.by_path.get(path) == Some(&file);
+        let in_paths = sources.iter().filter(|(file, source)| is_read(*file, &source.path) && is_chosen(&source.path));
+        let (hip_files, chosen) = in_paths.map(|(file, _)| file).partition(|file| hip.only.contains(file));
         let (index, bombs) = (Index::of(&scans), bombs::find(&sources, &scans));
 
         let mut files: Vec<_> = sources.iter().collect();
@@ -210,7 +279,12 @@ impl Project {
             scanned.insert(file, entry);
         }
         let mut project = Project {
-            chosen: sources.iter().filter(|(_, source)| is_chosen(&source.path)).map(|(file, _)| file).collect(),
+            chosen,
+            names: Arc::default(),
+            hip: hip_files,
+            shared_with_hip: hip.shared,
+            unread: unread.into(),
+            launched_unread: launched_unread.into(),
             sources,
             sites: 0,
             dialect: all_flags().filter_map(|flags| flags.dialect).chain(dialect).min(),
@@ -234,15 +308,19 @@ impl Project {
         else {
             return;
         };
-        let is_compiled = |file| self.direct_includers(file).is_empty() && walk::is_main_file(self.path(file));
+        let is_compiled = |file| self.direct_includers(file).is_empty() && kinds::is_main_file(self.path(file));
         let related = LazyCell::new(|| {
             FxHashSet::from_iter(if is_compiled(file) { self.closure(file) } else { self.includers(file) })
         });
         self.index
             .complete(&mut scan, |definer| !is_compiled(file) && !is_compiled(definer) || related.contains(&definer));
         let bytes = self.sources.get(file).map_or(&[][..], |source| &source.bytes);
-        scan.patch_launches(bytes, &self.index.configuring_macros);
+        let scan = Scan::guarded(|| {
+            scan.patch_launches(bytes, &self.index.configuring_macros);
+            scan
+        });
         if let Some(entry) = self.scans.get_mut(&file).and_then(Arc::get_mut) {
+            entry.included.truncate(scan.includes.len());
             entry.scan = scan;
         }
     }
@@ -265,6 +343,32 @@ impl Project {
         project
     }
 
+    /// The CUDA in the paths that no parser sees.
+    pub fn unread(&self) -> Vec<Unread> {
+        let mut unread = self.unread.to_vec();
+        for &file in &self.chosen {
+            if let Some(Range { start, end }) = self.scan(file).quoted_cuda.clone() {
+                unread.push(Unread { span: Span { file, start, end }, reason: unread::IN_STRING });
+            }
+        }
+        unread
+    }
+
+    /// A template that may launch the kernel of this name.
+    pub fn unread_launch(&self, name: Key) -> Option<Span> {
+        self.launched_unread.get(&name).copied()
+    }
+
+    /// Whether `cuda.h` may be among the headers of a unit: it is named, or one is whose content is unknown.
+    pub fn may_include_driver_header(&self, job: &Job, file: FileId, included: &[Option<FileId>]) -> bool {
+        let is_unknown = |spelled: &str| spelled == "cuda.h" || !includes::is_system(spelled);
+        let mut lines = self.scan(file).includes.iter().zip(included);
+        // Whoever includes a header may have included it first.
+        !kinds::is_main_file(self.path(job.file))
+            || job.flags.pre_includes.iter().any(|path| self.file_at(path).is_none())
+            || lines.any(|(line, header)| header.is_none() && is_unknown(&line.spelled))
+    }
+
     pub fn scan(&self, file: FileId) -> &Scan {
         &self.scans[&file].scan
     }
@@ -272,6 +376,13 @@ impl Project {
     /// The name of each barrier and warp intrinsic in a file.
     pub fn site_spans(&self, file: FileId) -> impl Iterator<Item = Span> {
         self.scan(file).sites.iter().map(move |site| Span { file, start: site.start, end: site.end })
+    }
+
+    /// The sites that start in a span, or at an empty one.
+    pub fn sites_in(&self, span: Span) -> &[Range<u32>] {
+        let sites = &self.scan(span.file).sites;
+        let [from, to] = [span.start, span.end.max(span.start + 1)].map(|at| sites.partition_point(|it| it.start < at));
+        &sites[from..to]
     }
 
     /// A job's flags for a real compiler, with the include folders that were inferred.

@@ -158,8 +158,10 @@ impl Outliner<'_> {
             self.name_before(open).filter(|&name| !is_keyword_before_parenthesis(self.tokens[name].text))
         {
             let trails = self.head.function.is_some_and(|(earlier, end)| {
+                // In `f<n.size()>(x)` the earlier parenthesis comes after the name.
+                let between = self.tokens.get(end + 1..name);
                 !is_shouted(self.tokens[earlier].text)
-                    && self.tokens[end + 1..name].iter().all(|token| token.is("const"))
+                    && between.is_some_and(|between| between.iter().all(|token| token.is("const")))
             });
             if !(trails && is_shouted(self.tokens[name].text)) {
                 self.head.function = Some((name, close));

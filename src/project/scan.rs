@@ -1,12 +1,14 @@
 //! What the tokens of one file say, with no preprocessing: its directives, declarations and sites.
 
 use std::ops::{BitOr, BitOrAssign, Range};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 
 use super::lexer::{Key, Kind, Lexer, Token, closing};
 use super::outline::{self, Item};
 use super::patches::{self, Patch};
+use super::unread;
 use crate::ir::{Intrinsic, Operation, ptx};
 
 /// The signs of CUDA in a piece of text.
@@ -107,6 +109,10 @@ pub struct Scan {
     pub patches: Vec<Patch>,
     /// UTF-16 or UTF-32. Only `sites` is filled, or holds the first sign of CUDA where there is no site.
     pub wide: bool,
+    /// The first device code in a string.
+    pub quoted_cuda: Option<Range<u32>>,
+    /// A bug ended the scan, so nothing is known of the file.
+    pub failed: bool,
 }
 
 /// A macro that the compiler, the toolkit or the platform decides, and no build.
@@ -122,7 +128,8 @@ fn is_site(tokens: &[Token], at: usize) -> bool {
     let token = &tokens[at];
     match token.kind {
         Kind::Word if token.text.starts_with(b"__") => {
-            std::str::from_utf8(token.text).is_ok_and(|name| Intrinsic::named(name).is_some())
+            let is_member = at > 0 && matches!(tokens[at - 1].text, b"." | b"->");
+            !is_member && std::str::from_utf8(token.text).is_ok_and(|name| Intrinsic::named(name).is_some())
         }
         Kind::String => {
             let mut statement = tokens[..at].iter().rev().take(256).take_while(|token| !token.is(";"));
@@ -214,6 +221,15 @@ impl<'a> Scanner<'a> {
         self.scan.sites.extend(sites.map(|at| tokens[at].start..tokens[at].end()));
     }
 
+    fn note_strings(&mut self, tokens: &[Token]) {
+        for token in tokens.iter().filter(|token| token.kind == Kind::String) {
+            if self.scan.quoted_cuda.is_none() {
+                let found = unread::first_device_code(token.text);
+                self.scan.quoted_cuda = found.map(|at| token.start + at.start..token.start + at.end);
+            }
+        }
+    }
+
     fn directive(&mut self, line: &[Token<'a>]) {
         let at = line[0].start..line[line.len() - 1].end();
         self.scan.directives.push(at.clone());
@@ -249,6 +265,7 @@ impl<'a> Scanner<'a> {
     fn define(&mut self, tokens: &[Token<'a>]) {
         let (name, body) = (&tokens[0], &tokens[1..]);
         self.note_sites(body);
+        self.note_strings(body);
         // nvcc lets a macro expand to a `#pragma` line, and clang does not.
         if matches!(body, [hash, word, ..] if hash.is("#") && word.is("pragma")) {
             self.scan.patches.push(Patch::blank(body[0].start..body[body.len() - 1].end()));
@@ -299,9 +316,11 @@ impl<'a> Scanner<'a> {
     fn finish(mut self) -> Scan {
         let code = std::mem::take(&mut self.code);
         self.note_sites(&code);
+        self.note_strings(&code);
         patches::find(self.bytes, &code, false, &mut self.scan.patches);
         let mut scan = self.scan;
         scan.items = outline::items(&code, &self.uneven);
+        scan.forget_host_methods(self.bytes);
         for item in &mut scan.items {
             if item.signs.any(Signs::DEVICE_CODE) && !item.signs.any(Signs::LAUNCH) {
                 let from = code.partition_point(|token| token.start < item.at.start);
@@ -324,14 +343,26 @@ impl<'a> Scanner<'a> {
             scan.items.iter().filter(|item| item.is_function).map(|item| item.name_at.start).collect();
         declared.sort_unstable();
         scan.sites.retain(|site| declared.binary_search(&site.start).is_err());
-        scan.sites.sort_by_key(|site| site.start);
+        let mut sites = std::mem::take(&mut scan.sites);
+        sites.retain(|site| !scan.is_mere_mention(site, &code));
+        sites.sort_by_key(|site| site.start);
+        scan.sites = sites;
         scan.patches.sort_by_key(|patch| patch.start);
         scan
     }
 }
 
 impl Scan {
+    /// A bug that one file sets off costs only that file.
     pub fn of(bytes: &[u8]) -> Scan {
+        Scan::guarded(|| Scan::read(bytes))
+    }
+
+    pub(super) fn guarded(work: impl FnOnce() -> Scan) -> Scan {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Scan { failed: true, ..Scan::default() })
+    }
+
+    fn read(bytes: &[u8]) -> Scan {
         let start = &bytes[..bytes.len().min(256)];
         if memchr::memchr_iter(0, start).count() * 3 > start.len()
             || matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
@@ -362,7 +393,7 @@ impl Scan {
     fn of_wide(bytes: &[u8]) -> Scan {
         let kept = || bytes.iter().zip(0u32..).filter(|(byte, _)| (1..0x80).contains(*byte));
         let (narrow, offsets): (Vec<u8>, Vec<u32>) = kept().unzip();
-        let Scan { mut sites, items, .. } = Scan::of(&narrow);
+        let Scan { mut sites, items, .. } = Scan::read(&narrow);
         if sites.is_empty() {
             sites.extend(items.iter().find(|item| item.signs.any(Signs::CUDA)).map(|item| item.name_at.clone()));
         }
@@ -380,6 +411,40 @@ impl Scan {
         }
     }
 
+    /// A class of the host may have a method with the name of an intrinsic, which its other methods then call.
+    fn forget_host_methods(&mut self, bytes: &[u8]) {
+        let text = |range: &Range<u32>| &bytes[range.start as usize..range.end as usize];
+        let on_host = |item: &Item| !item.signs.any(Signs::KERNEL | Signs::DEVICE | Signs::THREAD | Signs::SHARED);
+        let mut methods = Vec::new();
+        for item in self.items.iter().filter(|item| item.is_function && item.signs.any(Signs::SITE) && on_host(item)) {
+            if let Some(class) = item.class.as_ref().filter(|_| self.sites.contains(&item.name_at)) {
+                methods.push((text(class), text(&item.name_at)));
+            }
+        }
+        if methods.is_empty() {
+            return;
+        }
+        for item in self.items.iter_mut().filter(|item| on_host(item)) {
+            let Some(class) = item.class.as_ref().map(text) else { continue };
+            self.sites.retain(|site| !item.at.contains(&site.start) || !methods.contains(&(class, text(site))));
+            if !self.sites.iter().any(|site| item.at.contains(&site.start)) {
+                item.signs.0 &= !Signs::SITE.0;
+            }
+        }
+    }
+
+    /// Whether a name stands outside any function and macro with no call, as in `using ::__shfl;`.
+    fn is_mere_mention(&self, site: &Range<u32>, code: &[Token]) -> bool {
+        let Ok(at) = code.binary_search_by_key(&site.start, |token| token.start) else { return false };
+        let is_called = code.get(at + 1).is_some_and(|next| next.is("(") || next.is("<"));
+        code[at].is_word() && !is_called && self.item_at(site.start).is_some_and(|item| !item.is_function)
+    }
+
+    pub fn holds_cuda(&self) -> bool {
+        let signs = |item: &Item| if item.is_function { Signs::CUDA } else { Signs::KERNEL };
+        !self.sites.is_empty() || self.items.iter().any(|item| item.signs.any(signs(item)))
+    }
+
     pub fn item_at(&self, offset: u32) -> Option<&Item> {
         let after = self.items.partition_point(|item| item.at.start <= offset);
         self.items[..after].last().filter(|item| item.at.contains(&offset))
@@ -388,5 +453,16 @@ impl Scan {
     pub fn define_at(&self, offset: u32) -> Option<&Define> {
         let after = self.defines.partition_point(|define| define.at.start <= offset);
         self.defines[..after].last().filter(|define| define.at.contains(&offset))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_marks_the_file_and_goes_no_further() {
+        assert!(Scan::guarded(|| panic!("a bug")).failed);
+        assert!(!Scan::of(b"__global__ void k() {}").failed);
     }
 }

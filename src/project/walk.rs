@@ -1,84 +1,23 @@
-//! Lists a tree, and reads its sources and all that they include.
+//! Reads the sources of a tree, and all that they include.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
 
-use globset::{Glob, GlobSet, GlobSetBuilder};
-use regex::bytes::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::choice::Choice;
+use super::files::Files;
 use super::includes::{Listing, is_system, is_toolkit_library, joined};
-use super::scan::Scan;
-use super::{Error, Request, dialect};
-use crate::source::{FileId, Sources};
+use super::lexer::Key;
+use super::scan::{Scan, Signs};
+use super::unread::{self, Unread};
+use super::{Error, Flags, Request, dialect, kinds};
+use crate::checkout::Checkout;
+use crate::source::{FileId, Sources, Span};
 
 pub const LARGEST_FILE: u64 = 128 << 20;
-
-const MAIN_ENDINGS: &str = "cu c cc cpp cxx c++ hip";
-const HEADER_ENDINGS: &str = "cuh h hh hpp hxx h++ inl inc cuinl tcc tpp ipp txx icc hcu";
-/// Files that quote CUDA without being compiled as they stand, and common kinds of data.
-const OTHER_ENDINGS: &str = "md rst txt tex htm html xml json yml yaml toml ipynb dox adoc org py pyx pyi rs go java jl \
-    js ts lua m rb pl sh cs scala r f f90 cmake mk am ac in j2 jinja tmpl template patch diff orig rej bak old log snap \
-    sarif ptx ll cl csv tsv dat bin raw png jpg jpeg gif bmp pgm ppm svg pdf doc docx zip gz o a so lib dll exe sln \
-    vcxproj vcproj filters";
-
-fn ends_in(path: &Path, endings: &str) -> bool {
-    path.extension().is_some_and(|ending| endings.split(' ').any(|known| ending.eq_ignore_ascii_case(known)))
-}
-
-/// Whether a compiler would be run on the file.
-pub(super) fn is_main_file(path: &Path) -> bool {
-    ends_in(path, MAIN_ENDINGS)
-}
-
-/// Whether a file of an unknown kind defines a device function near its start.
-fn looks_like_cuda(path: &Path) -> bool {
-    static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m-u)^[ \t]*(?:[\w"]+ +)*__(?:global|device)__\s[^;{}]*\)\s*\{"#).expect("the pattern is valid")
-    });
-    let mut start = Vec::new();
-    let is_backup = path.as_os_str().as_encoded_bytes().ends_with(b"~");
-    !is_backup
-        && !ends_in(path, OTHER_ENDINGS)
-        && std::fs::File::open(path).and_then(|file| file.take(64 << 10).read_to_end(&mut start)).is_ok()
-        && !start.starts_with(b"#!")
-        && !start.contains(&0)
-        && DEFINITION.is_match(&start)
-}
-
-/// Which files are reported and edited.
-pub(super) struct Choice<'a> {
-    request: &'a Request,
-    excluded: GlobSet,
-}
-
-impl<'a> Choice<'a> {
-    pub fn new(request: &'a Request) -> Result<Self, Error> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in &request.exclude {
-            let glob = Glob::new(pattern.trim_start_matches("./").trim_end_matches('/'));
-            set.add(glob.map_err(|source| Error::Exclude { pattern: pattern.clone(), source })?);
-        }
-        let excluded = set.build().map_err(|source| Error::Exclude { pattern: request.exclude.join(", "), source })?;
-        Ok(Self { request, excluded })
-    }
-
-    /// A pattern excludes a file if it matches the file or a folder above it, by name or by path from the root.
-    fn excludes(&self, path: &Path) -> bool {
-        let relative = path.strip_prefix(&self.request.root).unwrap_or(path);
-        let by_name = |part: &Path| part.file_name().is_some_and(|name| self.excluded.is_match(name));
-        !self.excluded.is_empty()
-            && (relative.ancestors().any(|part| self.excluded.is_match(part) || by_name(part))
-                || path.ancestors().any(|part| part.starts_with(&self.request.root) && self.excluded.is_match(part)))
-    }
-
-    pub fn holds(&self, path: &Path) -> bool {
-        self.request.paths.iter().any(|chosen| path.starts_with(chosen)) && !self.excludes(path)
-    }
-}
 
 /// The files that were read.
 #[derive(Default)]
@@ -89,22 +28,26 @@ pub(super) struct Tree {
     pub by_path: FxHashMap<PathBuf, FileId>,
     pub listing: Listing,
     pub dialect: Option<u8>,
+    /// In the paths. Their files are among the sources, with nothing in their scans.
+    pub unread: Vec<Unread>,
+    /// The names in the functions of templates that launch a kernel, each with such a template.
+    pub launched_unread: FxHashMap<Key, Span>,
 }
 
 struct Loaded {
     canonical: PathBuf,
     bytes: Arc<[u8]>,
-    scan: Scan,
 }
 
-fn load(path: &Path, is_canonical: bool) -> Result<Loaded, Error> {
-    let failed = |source| Error::Read { path: path.to_path_buf(), source };
-    let canonical = if is_canonical { path.to_path_buf() } else { path.canonicalize().map_err(failed)? };
-    if canonical.metadata().map_err(failed)?.len() > LARGEST_FILE {
+fn load(path: &Path, is_canonical: bool, checkout: &Checkout) -> Result<Loaded, Error> {
+    let canonical = match is_canonical {
+        true => path.to_path_buf(),
+        false => checkout.admit(path, kinds::is_source).map_err(Error::reading(path))?,
+    };
+    if canonical.metadata().map_err(Error::reading(path))?.len() > LARGEST_FILE {
         return Err(Error::TooLarge(canonical));
     }
-    let bytes: Arc<[u8]> = std::fs::read(&canonical).map_err(failed)?.into();
-    Ok(Loaded { scan: Scan::of(&bytes), canonical, bytes })
+    Ok(Loaded { bytes: std::fs::read(&canonical).map_err(Error::reading(path))?.into(), canonical })
 }
 
 fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
@@ -126,67 +69,62 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> 
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Every file that git would not ignore, and whether its path is canonical.
-fn list(request: &Request, choice: &Choice) -> Result<BTreeMap<PathBuf, bool>, Error> {
-    let mut files = BTreeMap::new();
-    let mut seen = FxHashSet::default();
-    for top in std::iter::once(&request.root).chain(&request.paths) {
-        if seen.contains(top) {
-            continue;
-        }
-        top.metadata().map_err(|source| Error::Read { path: top.clone(), source })?;
-        for entry in ignore::WalkBuilder::new(top).require_git(false).git_global(false).parents(false).build() {
-            match entry {
-                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_dir()) => seen.extend([entry.into_path()]),
-                Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) || entry.path().is_file() => {
-                    files.insert(entry.path().to_path_buf(), !entry.path_is_symlink());
-                }
-                Err(ignore::Error::WithPath { path, err }) if choice.holds(&path) => {
-                    if let Some(source) = err.into_io_error() {
-                        return Err(Error::Read { path, source });
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-    Ok(files)
+fn all_flags(request: &Request) -> impl Iterator<Item = &Flags> {
+    std::iter::once(&request.flags).chain(request.commands.iter().map(|(_, flags)| flags))
 }
 
 impl Tree {
-    pub fn read(request: &Request, choice: &Choice) -> Result<Tree, Error> {
+    pub fn read(request: &Request, files: &Files, choice: &Choice, checkout: &Checkout) -> Result<Tree, Error> {
         let mut tree = Tree::default();
-        let files = list(request, choice)?;
         let mut wanted = Vec::new();
-        for (path, &is_canonical) in &files {
+        for (path, &is_canonical) in &files.listed {
             if dialect::is_build_file(path) {
-                let named = std::fs::read(path).ok().and_then(|text| dialect::oldest_in(&text));
+                let named = load(path, is_canonical, checkout).ok().and_then(|file| dialect::oldest_in(&file.bytes));
                 tree.dialect = tree.dialect.into_iter().chain(named).min();
-            } else if is_main_file(path)
-                || ends_in(path, HEADER_ENDINGS)
-                || request.paths.contains(path) && !ends_in(path, OTHER_ENDINGS)
-                || looks_like_cuda(path)
+            } else if kinds::is_source(path)
+                || request.paths.contains(path) && !kinds::is_other_kind(path)
+                || path.is_file() && kinds::looks_like_cuda(path)
             {
                 wanted.push((path.clone(), is_canonical));
             }
             tree.listing.insert(path.clone());
         }
-        let all_flags = || std::iter::once(&request.flags).chain(request.commands.iter().map(|(_, flags)| flags));
-        let named =
-            all_flags().flat_map(|flags| &flags.pre_includes).chain(request.commands.iter().map(|(file, _)| file));
-        wanted.extend(
-            named.filter(|path| !files.contains_key(*path) && path.is_file()).map(|path| (path.clone(), false)),
-        );
-        let folders: BTreeSet<&PathBuf> = all_flags().flat_map(|flags| &flags.include_dirs).collect();
+        let compiled = request.commands.iter().map(|(file, _)| file);
+        for path in all_flags(request).flat_map(|flags| &flags.pre_includes).chain(compiled) {
+            if !files.listed.contains_key(path) && path.is_file() {
+                wanted.push((path.clone(), false));
+            }
+        }
+        tree.read_sources(wanted, request, files, choice, checkout)?;
+        tree.note_quoted(files, choice, checkout);
+        tree.note_left_out(files, choice);
+        Ok(tree)
+    }
 
+    fn read_sources(
+        &mut self,
+        mut wanted: Vec<(PathBuf, bool)>,
+        request: &Request,
+        files: &Files,
+        choice: &Choice,
+        checkout: &Checkout,
+    ) -> Result<(), Error> {
+        let folders: BTreeSet<&PathBuf> = all_flags(request).flat_map(|flags| &flags.include_dirs).collect();
         let mut tried: FxHashSet<PathBuf> = wanted.iter().map(|(path, _)| path.clone()).collect();
         while !wanted.is_empty() {
-            let loaded = in_parallel(&wanted, |(path, is_canonical)| load(path, *is_canonical));
-            for ((path, _), loaded) in std::mem::take(&mut wanted).into_iter().zip(loaded) {
-                let Loaded { canonical, bytes, scan } = match loaded {
-                    Err(error) if choice.holds(&path) => return Err(error),
-                    Err(_) => continue,
-                    Ok(loaded) => loaded,
+            let scanned = in_parallel(&wanted, |(path, is_canonical)| {
+                load(path, *is_canonical, checkout).map(|file| (Scan::of(&file.bytes), file))
+            });
+            for ((path, _), scanned) in std::mem::take(&mut wanted).into_iter().zip(scanned) {
+                let (scan, Loaded { canonical, bytes }) = match scanned {
+                    Ok(scanned) => scanned,
+                    Err(error) if choice.holds(&path) && path.canonicalize().is_ok_and(|it| checkout.holds(&it)) => {
+                        return Err(error);
+                    }
+                    Err(error) => {
+                        log::info!("{error}");
+                        continue;
+                    }
                 };
                 for include in &scan.includes {
                     let spelled = &include.spelled;
@@ -195,8 +133,8 @@ impl Tree {
                         !is_system(spelled) && (!is_toolkit_library(spelled) || folder.starts_with(&request.root))
                     });
                     let is_found =
-                        is_system(spelled) || own.is_some_and(|own| files.contains_key(&joined(own, spelled)));
-                    let inferred = if is_found { None } else { tree.listing.nearest(&canonical, spelled) };
+                        is_system(spelled) || own.is_some_and(|own| files.listed.contains_key(&joined(own, spelled)));
+                    let inferred = if is_found { None } else { self.listing.nearest(&canonical, spelled) };
                     let places = own.into_iter().chain(given).map(|folder| joined(folder, spelled));
                     // An absolute path means the same on every machine only within the tree or a folder that was given.
                     let is_ours =
@@ -205,11 +143,59 @@ impl Tree {
                     let new = places.chain(inferred.map(Path::to_path_buf)).filter(|place| tried.insert(place.clone()));
                     wanted.extend(new.filter(|place| place.is_file()).map(|place| (place, false)));
                 }
-                let id = tree.sources.insert(canonical.clone(), bytes);
-                tree.scans.insert(id, scan);
-                tree.by_path.extend([(path, id), (canonical, id)]);
+                let id = self.sources.insert(canonical.clone(), bytes);
+                self.scans.insert(id, scan);
+                self.by_path.extend([(path, id), (canonical, id)]);
             }
         }
-        Ok(tree)
+        Ok(())
+    }
+
+    /// Looks for CUDA in templates, and in programs of other languages.
+    fn note_quoted(&mut self, files: &Files, choice: &Choice, checkout: &Checkout) {
+        let may_quote = |path: &Path| kinds::is_template(path) || kinds::is_other_language(path) && choice.holds(path);
+        let candidates = files.listed.iter().filter(|(path, _)| may_quote(path) && !self.by_path.contains_key(*path));
+        let found = in_parallel(&Vec::from_iter(candidates), |&(path, &is_canonical)| {
+            let Loaded { bytes, .. } = load(path, is_canonical, checkout).ok()?;
+            let launches = || kinds::is_template(path) && memchr::memmem::find(&bytes, b"<<<").is_some();
+            let place = unread::first_device_code(&bytes).or_else(|| launches().then_some(0..0))?;
+            Some((path, bytes, place))
+        });
+        for (path, bytes, place) in found.into_iter().flatten() {
+            let span = Span { file: FileId::of(path), start: place.start, end: place.end };
+            let mut reason = unread::IN_STRING;
+            if kinds::is_template(path) {
+                let scan = Scan::of(&bytes);
+                let launchers = scan.items.iter().filter(|item| item.signs.any(Signs::LAUNCH));
+                self.launched_unread.extend(launchers.flat_map(|item| &item.mentions).map(|name| (*name, span)));
+                reason = unread::IN_TEMPLATE;
+            }
+            self.add_unscanned(path, bytes);
+            self.unread.extend(choice.holds(path).then_some(Unread { span, reason }));
+        }
+    }
+
+    fn note_left_out(&mut self, files: &Files, choice: &Choice) {
+        let mut left_out = files.passed_over.clone();
+        for (link, _) in files.listed.iter().filter(|(_, is_canonical)| !**is_canonical) {
+            let Some(&file) = self.by_path.get(link) else { continue };
+            let is_elsewhere = self.sources.get(file).is_some_and(|target| !choice.is_in_paths(&target.path));
+            if is_elsewhere && self.scans[&file].holds_cuda() {
+                left_out.insert(link.clone(), "this link leads to CUDA outside the paths; check its target too");
+            }
+        }
+        for (path, reason) in left_out {
+            // An `#include` may have brought it in after all.
+            if choice.holds(&path) && self.sources.get(FileId::of(&path)).is_none() {
+                self.add_unscanned(&path, Arc::default());
+                self.unread.push(Unread::whole(&path, reason));
+            }
+        }
+    }
+
+    /// Adds a file only so that a report can name a place in it.
+    fn add_unscanned(&mut self, path: &Path, bytes: Arc<[u8]>) {
+        let id = self.sources.insert(path.to_owned(), bytes);
+        self.scans.insert(id, Scan::default());
     }
 }

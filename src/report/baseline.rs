@@ -1,13 +1,16 @@
 //! Knows a finding again after its lines have moved: for baselines, and for the fingerprints of CI services.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::{Diagnostic, Report, json};
-use crate::config::{read_json, root};
+use crate::config::{Settings, parse_json, root};
+use crate::rules::Subject;
 use crate::source::Span;
 
 const FORMAT_VERSION: u64 = 1;
@@ -17,6 +20,9 @@ const FORMAT_VERSION: u64 = 1;
 pub struct Baseline {
     version: u64,
     findings: Vec<Entry>,
+    /// The root of the project that it was written for, to which its paths are relative.
+    #[serde(skip)]
+    root: PathBuf,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,8 +53,9 @@ impl Entry {
         }
     }
 
-    fn without_context(self) -> Entry {
-        Entry { context: Vec::new(), ..self }
+    /// The entry with only the first few parts of its context.
+    fn cut_to(&self, parts: usize) -> Entry {
+        Entry { context: self.context.iter().take(parts).cloned().collect(), ..self.clone() }
     }
 }
 
@@ -56,40 +63,79 @@ impl Baseline {
     pub fn of(report: &Report) -> Baseline {
         let mut findings: Vec<_> = report.diagnostics.iter().map(|diagnostic| Entry::new(report, diagnostic)).collect();
         findings.sort();
-        Baseline { version: FORMAT_VERSION, findings }
+        Baseline { version: FORMAT_VERSION, findings, root: report.settings.root().to_owned() }
     }
 
-    pub fn load(path: &Path) -> Result<Baseline> {
-        let parse = |value: serde_json::Value| {
-            if let Some(version) = value["version"].as_u64().filter(|&version| version != FORMAT_VERSION) {
-                bail!("it has format version {version}, and this warpmend reads version {FORMAT_VERSION}");
-            }
-            serde_json::from_value(value).into_diagnostic()
-        };
-        read_json(path).and_then(parse).wrap_err_with(|| format!("cannot use the baseline {}", path.display()))
+    pub fn load(path: &Path, settings: &Settings) -> Result<Baseline> {
+        Self::read(path, settings).wrap_err_with(|| format!("cannot use the baseline {}", path.display()))
+    }
+
+    fn read(path: &Path, settings: &Settings) -> Result<Baseline> {
+        settings.checkout.forbid_links_out(path).into_diagnostic()?;
+        let value: serde_json::Value = parse_json(&std::fs::read_to_string(path).into_diagnostic()?)?;
+        if let Some(version) = value["version"].as_u64().filter(|&version| version != FORMAT_VERSION) {
+            bail!("it has format version {version}, and this warpmend reads version {FORMAT_VERSION}");
+        }
+        let mut baseline: Baseline = serde_json::from_value(value).into_diagnostic()?;
+        // A part of a project can have a root of its own, and still use the baseline of the whole.
+        let real = path.canonicalize().unwrap_or_default();
+        let roots = root::marked_root(&real).into_iter().chain([settings.root()]);
+        let files_in = |root: &&Path| baseline.findings.iter().filter(|entry| root.join(&entry.path).exists()).count();
+        baseline.root = roots.max_by_key(files_in).unwrap_or(settings.root()).to_owned();
+        Ok(baseline)
+    }
+
+    /// It takes one that a merge has left with conflict markers too.
+    pub fn is_start_of_one(head: &[u8]) -> bool {
+        static START: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r#"\A\x{feff}?\s*\{\s*(?:"version"\s*:\s*\d+\s*,\s*)?"findings"\s*:"#;
+            Regex::new(pattern).expect("the pattern is valid")
+        });
+        START.is_match(head)
     }
 
     pub fn to_json(&self) -> String {
         json::pretty(self)
     }
 
-    /// Each entry hides at most one finding: one with the same context if there is one, else one with another.
+    /// Each entry hides at most one finding: one with the same context if there is one, else one with the same cause.
     pub fn hide(self, report: &mut Report) {
         let mut unmatched = self.findings;
+        for entry in &mut unmatched {
+            let path = root::relative(&self.root.join(&entry.path), report.settings.root());
+            entry.path = path.to_string_lossy().into_owned();
+        }
         let before = report.diagnostics.len();
-        for compared in [std::convert::identity, Entry::without_context] {
-            let mut entries = BTreeMap::<Entry, usize>::new();
-            unmatched.into_iter().for_each(|entry| *entries.entry(compared(entry)).or_default() += 1);
-            let mut diagnostics = std::mem::take(&mut report.diagnostics);
-            diagnostics.retain(|diagnostic| {
-                let left = entries.get_mut(&compared(Entry::new(report, diagnostic))).filter(|left| **left > 0);
-                left.map(|left| *left -= 1).is_none()
-            });
-            report.diagnostics = diagnostics;
-            unmatched = entries.into_iter().flat_map(|(entry, left)| std::iter::repeat_n(entry, left)).collect();
+        // The first part of a context is the guard, or the other access. A finding about a name needs no such cause.
+        for parts in [usize::MAX, 1, 0] {
+            let mut entries = BTreeMap::<Entry, Vec<Entry>>::new();
+            for entry in unmatched {
+                entries.entry(entry.cut_to(parts)).or_default().push(entry);
+            }
+            for diagnostic in std::mem::take(&mut report.diagnostics) {
+                let alike = entries.get_mut(&Entry::new(report, &diagnostic).cut_to(parts));
+                if parts == 0 && has_cause(report, &diagnostic) || alike.and_then(Vec::pop).is_none() {
+                    report.diagnostics.push(diagnostic);
+                }
+            }
+            unmatched = entries.into_values().flatten().collect();
         }
         report.baselined = before - report.diagnostics.len();
+        report.stale_entries = unmatched.iter().filter(|entry| was_looked_for(report, entry)).count();
     }
+}
+
+fn has_cause(report: &Report, diagnostic: &Diagnostic) -> bool {
+    let subject = diagnostic.finding.map(|index| &report.pass.findings[index].subject);
+    matches!(subject, Some(Subject::Defects(_) | Subject::Hazards(_)))
+}
+
+fn was_looked_for(report: &Report, entry: &Entry) -> bool {
+    let (settings, project) = (report.settings, &report.pass.project);
+    let file = project.file_at(&settings.root().join(&entry.path));
+    settings.from.is_none()
+        && settings.rules.iter().any(|rule| rule.name() == entry.rule)
+        && file.is_some_and(|file| project.chosen.contains(&file))
 }
 
 /// Gives each thing a name that is unique in a report and that has no line number in it.

@@ -82,6 +82,11 @@ pub fn passages(change: &Change) -> Vec<Passage<'_>> {
 }
 
 impl FileChange<'_> {
+    /// No fix is planned in an empty file, so an empty text stands for one that does not exist.
+    pub fn is_created(&self) -> bool {
+        self.old.is_empty()
+    }
+
     pub fn reversed(&self) -> Self {
         FileChange { old: self.new.clone(), new: self.old.clone(), ..*self }
     }
@@ -130,8 +135,13 @@ pub fn unified(files: &[FileChange], base: &Path, header: Header, changes: &[Cha
         let [old_name, new_name] = ["a", "b"].map(|side| git_quoted(&Path::new(side).join(&path)));
         if header == Header::Git {
             let _ = writeln!(out, "diff --git {old_name} {new_name}");
+            if file.is_created() {
+                let _ = writeln!(out, "new file mode 100644");
+            }
         }
         let end = if old_name.contains(' ') { "\t" } else { "" };
+        let old_name = if file.is_created() { "/dev/null" } else { &old_name };
+        let new_name = if file.new.is_empty() { "/dev/null" } else { &new_name };
         let _ = writeln!(out, "--- {old_name}{end}\n+++ {new_name}{end}");
         let edits = edited_lines(file, editing.remove(&file.id).unwrap_or_default());
         for hunk in file.hunks() {

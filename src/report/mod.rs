@@ -11,13 +11,17 @@ pub mod sarif;
 pub mod summary;
 pub mod text;
 
+use std::path::Path;
+
 use serde::Serialize;
 
 use crate::analysis::Witness;
-use crate::config::Settings;
 use crate::config::timeline::Level;
+use crate::config::{Settings, root};
 use crate::driver::Pass;
 use crate::driver::suppress::Suppression;
+use crate::frontend::Unanalyzed;
+use crate::git;
 use crate::rewrite::ChangeSet;
 use crate::source::{Sources, Span};
 
@@ -31,6 +35,8 @@ pub struct Report<'a> {
     pub diagnostics: Vec<Diagnostic<'a>>,
     /// How many more a baseline hid.
     pub baselined: usize,
+    /// How many entries of the baseline have lost their finding.
+    pub stale_entries: usize,
 }
 
 /// A finding, or a fault in a suppression comment.
@@ -77,7 +83,7 @@ pub struct Place {
 
 impl<'a> Report<'a> {
     pub fn new(settings: &'a Settings, pass: &'a Pass) -> Self {
-        let mut report = Report { settings, pass, diagnostics: Vec::new(), baselined: 0 };
+        let mut report = Report { settings, pass, diagnostics: Vec::new(), baselined: 0, stale_entries: 0 };
         let findings = remedies(pass).into_iter().enumerate().map(|(index, remedy)| report.finding(index, remedy));
         // No upgrade makes a comment worse.
         let comments = pass.idle_suppressions.iter().filter(|_| settings.from.is_none());
@@ -88,20 +94,33 @@ impl<'a> Report<'a> {
     }
 
     pub fn fails(&self) -> bool {
-        self.diagnostics.iter().any(|diagnostic| diagnostic.level >= Level::Warning) || self.denies_gaps()
+        self.diagnostics.iter().any(|diagnostic| diagnostic.level >= Level::Warning) || self.fails_on_gaps()
     }
 
-    pub fn denies_gaps(&self) -> bool {
-        self.settings.deny_unanalyzed && self.pass.gaps().next().is_some()
+    pub fn fails_on_gaps(&self) -> bool {
+        self.pass.gaps().any(|gap| self.gap_level(gap) == Level::Error)
     }
 
     /// The level at which code that was not analysed is shown.
-    pub fn gap_level(&self) -> Level {
-        if self.settings.deny_unanalyzed { Level::Error } else { Level::Note }
+    pub fn gap_level(&self, gap: &Unanalyzed) -> Level {
+        if self.settings.deny_unanalyzed || gap.is_failure() { Level::Error } else { Level::Note }
     }
 
     pub fn place(&self, span: Span) -> Place {
         Place::of(span, self.pass.sources(), self.settings)
+    }
+
+    /// GitHub and GitLab read paths from the top of the repository, wherever the command ran.
+    pub fn repository_top(&self) -> &Path {
+        let Settings { cwd, checkout, .. } = self.settings;
+        let around_the_run = git::top_of(cwd).filter(|top| checkout.top().starts_with(top));
+        around_the_run.or(git::top_of(checkout.top())).unwrap_or(cwd)
+    }
+
+    /// A place as a CI service wants it.
+    pub fn place_in_repository(&self, span: Span) -> Place {
+        let path = root::relative(self.pass.project.path(span.file), self.repository_top());
+        Place { path: path.to_string_lossy().into_owned(), ..self.place(span) }
     }
 
     fn finding(&self, index: usize, remedy: Remedy<'a>) -> Diagnostic<'a> {
@@ -130,7 +149,7 @@ impl<'a> Report<'a> {
             Err(fault) => (INVALID_SUPPRESSION, fault.clone(), "write `// warpmend: allow(RULE) why this is right`"),
             Ok(rules) => {
                 let rules = text::quoted(rules.iter().map(|rule| rule.name()));
-                let message = format!("the next statement or function has no finding of {rules} to silence");
+                let message = format!("the statement or function has no finding of {rules} to silence");
                 (UNUSED_SUPPRESSION, message, "delete it, or move it to the line before the finding")
             }
         };

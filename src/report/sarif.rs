@@ -15,6 +15,8 @@ use crate::source::{FileId, Span};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const BASE: &str = "SRCROOT";
+/// GitHub refuses a result with very many places.
+const MOST_RELATED: usize = 100;
 
 pub fn sarif(report: &Report) -> String {
     let selected = report.settings.rules.iter().map(|rule| rule.name());
@@ -23,12 +25,15 @@ pub fn sarif(report: &Report) -> String {
     let results = report.diagnostics.iter().map(|diagnostic| {
         let mut result = result(report, diagnostic);
         result["ruleIndex"] = json!(rules.iter().position(|&rule| rule == diagnostic.rule));
-        result["partialFingerprints"] = json!({"warpmend/v1": fingerprints.of(report, diagnostic)});
+        let fingerprint = fingerprints.of(report, diagnostic);
+        // GitHub reads only the second.
+        result["partialFingerprints"] =
+            json!({"warpmend/v1": fingerprint, "primaryLocationLineHash": fingerprint.replace('-', ":")});
         result
     });
     let notifications = report.pass.gaps().map(|gap| {
         json!({
-            "level": report.gap_level(),
+            "level": report.gap_level(gap),
             "message": message(&format!("unanalyzed ({}): {}", gap.kind, gap.reason)),
             "locations": [location(report, gap.span)],
         })
@@ -42,28 +47,35 @@ pub fn sarif(report: &Report) -> String {
                 "version": env!("CARGO_PKG_VERSION"),
                 "rules": Vec::from_iter(rules.iter().map(|&rule| descriptor(rule))),
             }},
-            "originalUriBaseIds": {BASE: {"uri": format!("file://{}", uri(&report.settings.cwd.join("")))}},
+            "originalUriBaseIds": {BASE: {"uri": format!("file://{}", uri(&report.repository_top().join("")))}},
             "columnKind": "unicodeCodePoints",
-            "invocations": [{"executionSuccessful": true, "toolExecutionNotifications": Vec::from_iter(notifications)}],
+            "invocations": [{
+                "executionSuccessful": !report.pass.gaps().any(|gap| gap.is_failure()),
+                "toolExecutionNotifications": Vec::from_iter(notifications),
+            }],
             "results": Vec::from_iter(results),
         }],
     }))
 }
 
 fn descriptor(rule: &str) -> Value {
-    match guides::find(rule) {
-        Some(guide) => json!({
-            "id": rule,
-            "shortDescription": {"text": guide.summary},
-            "help": {"text": format!("Run `warpmend explain {rule}`."), "markdown": guide.text},
-        }),
-        None => json!({"id": rule, "shortDescription": {"text": "a suppression comment that silences nothing"}}),
-    }
+    let guide = guides::find(rule);
+    let summary = guide.map_or("a suppression comment that silences nothing", |guide| guide.summary);
+    let help = match guide {
+        Some(guide) => json!({"text": format!("Run `warpmend explain {rule}`."), "markdown": guide.text}),
+        None => json!({"text": "Write `// warpmend: allow(RULE) reason` before the finding, or delete the comment."}),
+    };
+    json!({
+        "id": rule,
+        "shortDescription": {"text": summary},
+        "fullDescription": {"text": format!("The rule finds {summary}.")},
+        "help": help,
+    })
 }
 
 fn result(report: &Report, diagnostic: &Diagnostic) -> Value {
     let details = diagnostic.details().into_iter().map(|(label, text)| format!("\n{label}: {text}"));
-    let related = diagnostic.related.iter().enumerate().map(|(id, note)| {
+    let related = diagnostic.related.iter().take(MOST_RELATED).enumerate().map(|(id, note)| {
         let mut related = location(report, note.span);
         related["id"] = json!(id);
         related["message"] = message(note.message);
@@ -124,7 +136,7 @@ fn location(report: &Report, span: Span) -> Value {
 }
 
 fn artifact(report: &Report, file: FileId) -> Value {
-    let path = report.pass.sources().get(file).map(|file| root::relative(&file.path, &report.settings.cwd));
+    let path = report.pass.sources().get(file).map(|file| root::relative(&file.path, report.repository_top()));
     json!({"uri": uri(&path.unwrap_or_default()), "uriBaseId": BASE})
 }
 

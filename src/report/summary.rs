@@ -7,7 +7,7 @@ use super::diff::FileChange;
 use super::text::{BOLD, count, printable};
 use super::{Diagnostic, Remedy, Report};
 use crate::config::timeline::Level;
-use crate::driver::{Change, ChangeKey, Pass, Rechecked};
+use crate::driver::{Change, ChangeKey, INACTIVE, Pass, Rechecked};
 use crate::rewrite::{ASSUMPTIONS, ChangeSet};
 use crate::target;
 
@@ -48,6 +48,11 @@ pub fn check(report: &Report, invocation: &Invocation) -> String {
     }
     let _ = writeln!(out, ".\n{}", coverage(report.pass));
 
+    if report.stale_entries > 0 {
+        let findings = count(report.stale_entries, "finding");
+        let _ = writeln!(out, "The baseline is stale by {findings}; write it again, so that it hides no new one.");
+    }
+
     let fixes = || report.diagnostics.iter().filter_map(|diagnostic| diagnostic.remedy.fix());
     let ready = fixes().filter(|set| report.settings.accepted.allows(set)).count();
     let (held, manual) = (fixes().count() - ready, report.diagnostics.len() - fixes().count());
@@ -61,12 +66,36 @@ pub fn check(report: &Report, invocation: &Invocation) -> String {
     out
 }
 
+/// Each site is counted once: as analysed, as unanalyzed or as inactive. Entries that hold no site are counted apart.
 fn coverage(pass: &Pass) -> String {
-    let (sites, unanalyzed, gaps) = (pass.project.sites, &pass.unanalyzed, pass.gaps().count());
-    let (analysed, inactive) = (sites.saturating_sub(unanalyzed.len()), unanalyzed.len() - gaps);
-    format!(
+    let (mut listed_sites, mut other_gaps, mut other_inactive) = (BTreeMap::new(), 0, 0);
+    for entry in pass.unanalyzed.iter().filter(|entry| !pass.project.hip.contains(&entry.span.file)) {
+        let (is_gap, sites) = (entry.kind != INACTIVE, pass.project.sites_in(entry.span));
+        for site in sites {
+            *listed_sites.entry((entry.span.file, site.start)).or_default() |= is_gap;
+        }
+        if sites.is_empty() {
+            *(if is_gap { &mut other_gaps } else { &mut other_inactive }) += 1;
+        }
+    }
+    let (sites, gaps) = (pass.project.sites, listed_sites.values().filter(|is_gap: &&bool| **is_gap).count());
+    let (analysed, inactive) = (sites - listed_sites.len(), listed_sites.len() - gaps);
+    let mut out = format!(
         "Analysed {analysed} of {sites} barriers and warp intrinsics: {gaps} unanalyzed, {inactive} in inactive code."
-    )
+    );
+    let others =
+        [(other_gaps, "other place"), (other_inactive, "inactive place"), (pass.project.hip.len(), "HIP file")];
+    let others =
+        Vec::from_iter(others.iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(*number, noun)));
+    if !others.is_empty() {
+        let _ = write!(out, "\nAlso not analysed: {}.", others.join(", "));
+    }
+    let failed = BTreeSet::from_iter(pass.gaps().filter(|gap| gap.is_failure()).map(|gap| gap.span.file));
+    if !failed.is_empty() {
+        let files = count(failed.len(), "file");
+        let _ = write!(out, "\n{BOLD}The run is incomplete:{BOLD:#} it crashed or timed out on {files}.");
+    }
+    out
 }
 
 /// What `diff` or `apply` did, and what is left after it.
@@ -75,7 +104,7 @@ pub struct Migration<'a> {
     /// The report of `rechecked.last`.
     pub left: &'a Report<'a>,
     pub files: &'a [FileChange<'a>],
-    /// Changes that the compiler rejected, with the reason.
+    /// Changes that the compiler rejected or never got to, with the reason.
     pub broken: BTreeMap<ChangeKey, String>,
     /// For a dry run, the pass on the files as they still are. Places and counts are then theirs.
     pub unchanged: Option<&'a Pass>,

@@ -15,8 +15,10 @@ fn baselined() -> Project {
 fn it_survives_moved_lines_and_reformatting_and_another_folder() {
     let project = baselined();
     assert_says(&project.text("known.json"), &["\"version\": 1"]);
-    let moved =
-        format!("// A comment.\n\n{}", barrier("a").replace("  ", "\t").replace('\n', "\r\n").replace("< n", "<= n"));
+    let moved = format!(
+        "// A comment.\n\n{}",
+        barrier("a").replace("  ", "\t").replace('\n', "\r\n").replace(" < n", "<n").replace("40)", "41)")
+    );
     project.write("src/a.cu", moved);
     assert_says(
         &project.sh("cd src && warpmend check --baseline ../known.json"),
@@ -50,4 +52,18 @@ fn a_broken_one_is_refused() {
         project.refuses(&["check", "--baseline", "known.json"], &["baseline known.json", word]);
     }
     project.refuses(&["check", "--baseline", "absent.json"], &["absent.json", "No such file"]);
+}
+
+#[test]
+fn the_entry_of_a_mended_finding_hides_no_new_one_and_is_called_stale() {
+    let project = baselined();
+    project.write("src/a.cu", barrier("a").replace("threadIdx.x < n", "threadIdx.x % 2"));
+    assert_says(&project.expect(1, &["check", WITH[0], WITH[1]]).stdout, &["Found 1 error", "stale by 1 finding"]);
+}
+
+#[test]
+fn that_of_the_whole_serves_a_part_with_its_own_root() {
+    let project = baselined();
+    project.write("src/warpmend.toml", "");
+    project.sh("warpmend check --baseline known.json src && cd src && warpmend check --baseline ../known.json");
 }

@@ -27,7 +27,9 @@ fn any_command_line_gives_flags_or_an_error() {
     let (mut read, mut refused) = (0, 0);
     for mut random in seeds() {
         let line = format!("nvcc -DFIRST_OF_ALL {}", String::from_utf8_lossy(&jumble(&mut random, pieces)));
-        match nvcc_flags::split(&line).and_then(|words| nvcc_flags::parse(&words, folder.path())) {
+        match nvcc_flags::split(&line)
+            .and_then(|words| nvcc_flags::parse(&words, folder.path(), &|path| std::fs::read_to_string(path)))
+        {
             Ok(command) => {
                 assert_eq!(command.flags.defines[0], "FIRST_OF_ALL", "{line}");
                 read += 1;
@@ -45,13 +47,15 @@ fn a_macro_survives_quoting_and_lists() {
             .map(|_| random.choice([" ", ",", "=", "'", "$", "é", "(", "a", "-"]).unwrap())
             .collect();
         let line = shlex::try_join(["nvcc", &format!("-DA={},B", value.replace(',', "\\,"))]).unwrap();
-        let command = nvcc_flags::parse(&nvcc_flags::split(&line).unwrap(), "/".as_ref()).unwrap();
+        let command =
+            nvcc_flags::parse(&nvcc_flags::split(&line).unwrap(), "/".as_ref(), &|path| std::fs::read_to_string(path))
+                .unwrap();
         assert_eq!(command.flags.defines, [format!("A={value}"), "B".into()], "{line}");
     }
 }
 
 #[test]
-fn a_suppression_covers_only_text_after_it() {
+fn a_suppression_covers_only_text_that_touches_it() {
     let pieces = "// warpmend: allow(|/* warpmend: allow|thread-order|,|)|) why|*/|\n|\r\n|\\|\"|'|R\"(|#|define|(|{|}|;| if | else | do | while ";
     let mut found = 0;
     for mut random in seeds() {
@@ -59,7 +63,10 @@ fn a_suppression_covers_only_text_after_it() {
         for suppression in suppress::find(FileId::default(), &text) {
             let (comment, covers) = (suppression.comment.range(), suppression.covers.range());
             assert!(
-                text[comment.clone()].starts_with(b"/") && comment.end == covers.start && text.get(covers).is_some()
+                text[comment.clone()].starts_with(b"/")
+                    && covers.start <= comment.end
+                    && comment.start <= covers.end
+                    && text.get(covers).is_some()
             );
             found += 1;
         }

@@ -62,3 +62,25 @@ fn the_hook_stops_a_commit_with_a_finding() {
     assert_says(&refused.stderr, &["a.cu:5:5: error[divergent-barrier]"]);
     project.sh("warpmend apply && git commit -am next");
 }
+
+#[test]
+fn the_action_writes_its_sarif_or_fails() {
+    let project = Project::of(&[("p/a.cu", crate::fixtures::CLEAN), ("mine", "kept")]);
+    let run =
+        |file| project.shell(&format!("cd p; INPUT_SARIF_FILE={file} '{}'", repository("scripts/action.sh").display()));
+    assert_eq!(run("new/out.sarif").status, Some(0));
+    assert_says(&project.text("p/new/out.sarif"), &["2.1.0"]);
+    assert_ne!(run("a.cu/out.sarif").status, Some(0));
+    project.sh("ln -s .. p/up");
+    assert_eq!((run("up/mine").status, project.text("mine").as_str()), (Some(2), "kept"));
+}
+
+#[test]
+fn verbose_says_why_a_file_is_skipped_and_a_fix_declined() {
+    let project =
+        Project::of(&[("a.cu", crate::fixtures::RACE), ("old/b.cu", ""), (".gitignore", "build")]).committed();
+    project.write("build/c.cu", "");
+    let log = project.expect(1, &["check", "-v", "--exclude", "old"]).stderr;
+    assert_says(&log, &["build: git ignores it", "b.cu: it is excluded", "no fix for thread-order in `chain`"]);
+    assert_eq!(project.expect(1, &["check", "--exclude", "old"]).stderr, "");
+}

@@ -80,6 +80,24 @@ fn a_half_made_change_is_announced_and_later_edits_are_kept() {
 }
 
 #[test]
+fn a_journal_that_came_with_the_checkout_is_not_obeyed() {
+    let journal = |name: &str, old: &[u8]| {
+        postcard::to_extend(&vec![(vec![name], old, b"changed".as_slice())], b"warpmend journal 1\n".to_vec()).unwrap()
+    };
+    let project = project().committed();
+    project.write("run.sh", "true");
+    for (name, words) in [("run.sh", "no source"), (".git/a.cu", "git's own")] {
+        project.write(name, "true");
+        project.write(".warpmend/journal", journal(name, b"true"));
+        project.refuses(&["apply", "--resume"], &[words]);
+    }
+    project.write(".warpmend/journal", journal("a.cu", &project.bytes("a.cu")));
+    project.sh("git add .warpmend");
+    project.refuses(&["apply", "--resume"], &["came with the checkout"]);
+    assert!(!project.expect(1, &["check"]).stderr.contains("--resume"));
+}
+
+#[test]
 fn there_is_nothing_to_recover_in_a_quiet_tree() {
     project().refuses(&["apply", "--resume"], &["no `apply` was interrupted"]);
 }

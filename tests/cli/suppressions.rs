@@ -61,3 +61,19 @@ fn it_covers_exactly_one_statement() {
     }
     assert_eq!(suppress::find(FileId::default(), b"puts(\"// warpmend: allow(thread-order) why\");"), []);
 }
+
+#[test]
+fn one_that_ends_a_line_of_code_is_for_that_line() {
+    let allow = "// warpmend: allow(divergent-barrier) known";
+    let next = "  if (threadIdx.x < 50) __syncthreads();\n";
+    for own in [
+        format!("if (threadIdx.x < 9) __syncthreads(); {allow}\n"),
+        format!("if (threadIdx.x < 9) {{ {allow}\n  p[0] = 1;\n  __syncthreads();\n}}\n"),
+        format!("p[0] = __syncthreads_or(1);\nif (threadIdx.x < 9) p[0] = __syncthreads_or(\n  1); {allow}\n"),
+    ] {
+        let project = Project::of(&[("a.cu", format!("__global__ void k(int* p) {{\n{own}{next}}}\n"))]);
+        let place = format!("a.cu:{}:", own.lines().count() + 2);
+        let short = project.expect(1, &["check", "--format", "short"]).stdout;
+        assert!(short.lines().count() == 1 && short.starts_with(&place), "{own}{short}");
+    }
+}

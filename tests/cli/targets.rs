@@ -75,3 +75,24 @@ fn an_upgrade_shows_the_code_that_it_activates() {
     assert_eq!(project.found("function", &["--from-toolkit", "11.8"]), ["chain"]);
     assert_says(&project.found("effect", &["--from-toolkit", "11.8"])[0], &["activates", "CUDA 11.8"]);
 }
+
+#[test]
+fn the_predefined_macros_are_those_of_nvcc() {
+    let holds = |head: &str, test: &str, flags: &str| {
+        let source = format!("{head}\n{}#if {test}\n{}#endif\n", crate::fixtures::CLEAN, barrier("a"));
+        let database = format!(r#"[{{"directory": ".", "file": "a.cu", "command": "nvcc {flags} -c a.cu"}}]"#);
+        !Project::of(&[("a.cu", source), ("compile_commands.json", database)]).found("rule", &["-p", "."]).is_empty()
+    };
+    for (head, test, flags, wanted) in [
+        ("#include <cuda_runtime.h>", "defined(CUDA_VERSION)", "", false),
+        ("#include <cuda.h>", "CUDA_VERSION == 13000", "", true),
+        ("#include <torch/extension.h>", "CUDA_VERSION == 13000", "", true),
+        ("", "defined(__CUDA_ARCH_FEAT_SM90_ALL) || __CUDA_HAS_ARCH_SPECIFIC(90)", "-arch=sm_90", false),
+        ("", "defined(__CUDA_ARCH_FEAT_SM90_ALL) && __CUDA_ARCH_SPECIFIC__ == 900", "-arch=sm_90a", true),
+        ("", "__CUDA_HAS_ARCH_FAMILY_SPECIFIC(100) && !defined(__CUDA_ARCH_SPECIFIC__)", "-arch=sm_103f", true),
+        ("", "defined(__CUDACC_RDC__)", "-rdc true", true),
+        ("", "defined(__CUDACC_RDC__)", "-rdc=true --relocatable-device-code false", false),
+    ] {
+        assert_eq!(holds(head, test, flags), wanted, "{head} {test} {flags}");
+    }
+}

@@ -36,9 +36,11 @@ fn only_the_change_that_breaks_a_unit_is_held_back() {
 }
 
 #[test]
-fn a_unit_that_never_compiled_is_changed_and_named() {
-    let project = with_nvcc(Project::of(&[("a.cu", format!("#include <absent.h>\n{}", barrier("a")))]));
-    assert_says(&project.expect(0, &VERIFY).stderr, &["a.cu is not verified", "absent.h", "Fixed 1 finding"]);
+fn a_change_that_the_compiler_never_gets_to_is_held_back() {
+    let stops = format!("#include <absent.h>\n{}", barrier("a"));
+    let project = with_nvcc(Project::of(&[("a.cu", &stops), ("b.cu", &barrier("b"))]));
+    assert_says(&project.expect(1, &VERIFY).stderr, &["nvcc cannot verify the change: absent.h", "Fixed 1 finding"]);
+    assert_eq!(project.text("a.cu"), stops);
 }
 
 #[test]
@@ -46,9 +48,44 @@ fn an_old_error_that_names_its_place_is_not_taken_for_a_new_one() {
     let project = Project::of(&[("a.cu", barrier("a"))]);
     let script = r#"#!/bin/bash
         [[ ${!#} == */a.cu ]] || exit 0
-        echo "error: x is defined twice (declared at line $(wc -l < "${!#}") of ${!#})"; exit 1"#;
+        echo "error: __shfl is defined twice (declared at line $(wc -l < "${!#}") of ${!#})"; exit 1"#;
     project.write_program(".nvcc", script);
-    assert_says(&project.expect(0, &VERIFY).stderr, &["a.cu is not verified", "Fixed 1 finding"]);
+    assert_says(&project.expect(0, &VERIFY).stderr, &["0 changes held back", "Fixed 1 finding"]);
+}
+
+/// Like nvcc, this stand-in pastes its arguments and the unit's real path into a shell command.
+#[test]
+fn no_text_of_the_checkout_reaches_a_shell() {
+    let script = r#"#!/bin/bash
+        [[ $1 == --version ]] && exit
+        ls > "$(dirname "$0")/.folder"
+        flags=; main=${!#}
+        while [[ $# -gt 1 ]]; do
+          case $1 in -I|-include) flags+=" $1 \"$2\"";; -[DU]*) flags+=" \"$1\"";; esac
+          shift
+        done
+        eval "g++ -E -x c++ $flags \"$main\" -DPATH=\"$(realpath "$main")\"" >> "$(dirname "$0")/.text""#;
+    let run = |name: &str| format!("$(touch $MARKS.{name})");
+    let (folder, file, headers) = (run("folder"), format!("{}.cu", run("file")), run("include"));
+    let source = format!("#include \"near.h\"\n#include <far.h>\nconst char* text = TEXT;\n{}", barrier("a"));
+    let project = Project::of(&[(&format!("{folder}/{file}"), source)]);
+    project.write(format!("{folder}/near.h"), "int near;");
+    project.write(format!("{headers}/far.h"), "int far;");
+    project.write(format!("{headers}/first.h"), "int first;");
+    project.write("flags.rsp", format!("'-U{}' -include '{headers}/first.h'", run("undefine")));
+    let entry =
+        serde_json::json!([{"directory": ".", "file": format!("{folder}/{file}"), "arguments": ["cc", "@flags.rsp"]}]);
+    project.write("compile_commands.json", entry.to_string());
+    project.write(
+        "warpmend.toml",
+        format!("compile-db = '.'\ninclude = ['{headers}']\ndefine = ['TEXT=\"{}\"']", run("define")),
+    );
+    project.write_program(".nvcc", script);
+
+    let told = project.sh(&format!("MARKS=$PWD/mark warpmend {} 2>&1; echo mark.*", VERIFY.join(" ")));
+    assert_says(&told, &["Fixed 1 finding", "\nmark.*\n"]);
+    assert_says(&project.text(".text"), &["int near;", "int far;", "int first;", &run("define")]);
+    assert!(!project.text(".folder").contains("warpmend.toml"), "the compiler ran in the checkout");
 }
 
 #[test]
@@ -63,7 +100,8 @@ fn a_compiler_that_does_not_work_stops_the_run() {
 #[test]
 fn a_run_that_is_killed_leaves_no_temporary_folder() {
     let project = Project::of(&[("a.cu", barrier("a")), ("b.cu", barrier("b"))]);
-    project.write_program(".nvcc", "#!/bin/bash\n[[ $* != *a.cu ]] || { ls .tmp > .seen; kill -KILL 0; }\n");
+    project
+        .write_program(".nvcc", "#!/bin/bash\n[[ $* != *a.cu ]] || { ls $TMPDIR > $TMPDIR/../.seen; kill -KILL 0; }\n");
     // The compiler kills the run's own process group. The folder goes a moment later.
     let left = project.sh("mkdir .tmp; TMPDIR=$PWD/.tmp setsid -w warpmend apply -j1 --verify-with ./.nvcc
          for _ in $(seq 600); do [[ $(ls -A .tmp) ]] || break; sleep 0.1; done; ls -A .tmp");

@@ -69,7 +69,7 @@ fn the_scan_stays_inside_the_file() {
         let patched = scan.patches.iter().map(|patch| patch.start..patch.start + patch.bytes.len() as u32);
         let ranges = scan.items.iter().map(|item| item.at.clone()).chain(scan.sites.iter().cloned()).chain(patched);
         let is_inside = |range: Range<u32>| range.start <= range.end && range.end as usize <= bytes.len();
-        assert!(ranges.into_iter().all(is_inside), "{}", String::from_utf8_lossy(&bytes));
+        assert!(!scan.failed && ranges.into_iter().all(is_inside), "{}", String::from_utf8_lossy(&bytes));
     }
 }
 

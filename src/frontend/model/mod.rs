@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 
-use crate::project::Job;
 use crate::project::lexer::Lexer;
+use crate::project::{Flags, Job};
 use crate::source::FileId;
-use crate::target::Target;
+use crate::target::{Features, Target};
 
 /// Stands for every built-in text in a span.
 pub const FILE: FileId = FileId(0, 0);
@@ -49,9 +49,9 @@ pub fn has_function(name: &str) -> bool {
 }
 
 /// The macros that nvcc would predefine for the target, then those of the job.
-pub fn definitions(job: &Job, target: Target) -> String {
+pub fn definitions(job: &Job, target: Target, has_driver_header: bool) -> String {
     let (major, minor) = (u32::from(target.toolkit.0), u32::from(target.toolkit.1));
-    let (arch, version) = (u32::from(target.arch) * 10, major * 1000 + minor * 10);
+    let version = major * 1000 + minor * 10;
     let standard = match job.flags.dialect.unwrap_or(17) {
         3 => 199711,
         11 => 201103,
@@ -60,17 +60,47 @@ pub fn definitions(job: &Job, target: Target) -> String {
         _ => 202002,
     };
     let mut text = format!(
-        "#define __cplusplus {standard}L\n#define __CUDA_ARCH__ {arch}\n#define __CUDA_ARCH_LIST__ {arch}\n\
+        "#define __cplusplus {standard}L\n#define CUDA_DOUBLE_MATH_FUNCTIONS 1\n\
          #define __CUDACC_VER_MAJOR__ {major}\n#define __CUDACC_VER_MINOR__ {minor}\n#define __CUDACC_VER_BUILD__ 0\n\
-         #define CUDA_VERSION {version}\n#define CUDART_VERSION {version}\n#define __CUDART_API_VERSION {version}\n"
+         #define __CUDA_API_VER_MAJOR__ {major}\n#define __CUDA_API_VER_MINOR__ {minor}\n\
+         #define CUDART_VERSION {version}\n#define __CUDART_API_VERSION {version}\n"
     );
+    if has_driver_header {
+        let _ = writeln!(text, "#define CUDA_VERSION {version}");
+    }
+    if major < 9 {
+        let _ = writeln!(text, "#define __CUDACC_VER__ {}", major * 10000 + minor * 100);
+    }
+    text += &architecture_macros(target);
     for definition in job.flags.defines.iter().chain(&job.supposed) {
-        let line = definition.replace(['\n', '\r'], " ");
-        let (name, value) = line.split_once('=').unwrap_or((&line, "1"));
-        let _ = writeln!(text, "#define {name} {value}\n");
+        let _ = writeln!(text, "{}", Flags::directive(definition));
     }
     for name in &job.flags.undefines {
         let _ = writeln!(text, "#undef {}\n", name.replace(['\n', '\r'], " "));
+    }
+    text
+}
+
+fn architecture_macros(target: Target) -> String {
+    let (sm, arch) = (target.arch, u32::from(target.arch) * 10);
+    let mut text = format!(
+        "#define __CUDA_ARCH__ {arch}\n#define __CUDA_ARCH_LIST__ {arch}\n\
+         #define __CUDA_ARCH_HAS_FEATURE__(feature) __CUDA_ARCH_FEAT_##feature\n"
+    );
+    if target.features == Features::All {
+        let _ = writeln!(text, "#define __CUDA_ARCH_FEAT_SM{sm}_ALL 1");
+    }
+    if target.toolkit < (12, 9) {
+        return text;
+    }
+    let in_family = format!("(n) * 10 <= {arch} && {arch} < (n) * 10 + 100");
+    let kinds = [("SPECIFIC", Features::All, format!("(n) == {sm}")), ("FAMILY_SPECIFIC", Features::Family, in_family)];
+    for (kind, least, test) in kinds {
+        if target.features >= least {
+            let _ = writeln!(text, "#define __CUDA_ARCH_{kind}__ {arch}\n#define __CUDA_HAS_ARCH_{kind}(n) ({test})");
+        } else {
+            let _ = writeln!(text, "#define __CUDA_HAS_ARCH_{kind}(n) 0");
+        }
     }
     text
 }

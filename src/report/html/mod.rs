@@ -144,3 +144,7 @@ fn hunk(hunk: &Hunk, [old, new]: [usize; 2]) -> Value {
 fn line_text(line: &[u8]) -> String {
     line.trim_ascii_end().chars().take(MOST_CHARS_OF_A_LINE).collect()
 }
+
+pub fn is_start_of_report(head: &[u8]) -> bool {
+    head.starts_with(b"<!doctype html>") && memchr::memmem::find(head, b"<title>warpmend report</title>").is_some()
+}
