@@ -18,7 +18,6 @@ impl Scratch {
         let mut command = Command::new("sh");
         command.args(["-c", r#"read -r _; exec rm -rf -- "$0""#]).arg(folder.path());
         // Ctrl-C goes to the whole group of the process.
-        #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let sweeper = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
         Ok(Scratch { folder, sweeper })

@@ -145,8 +145,8 @@ impl<'a> Tree<'a> {
     fn stage(&self, entry: &Entry, bytes: &[u8]) -> Result<()> {
         let paths: Vec<_> = entry.paths(self.root).collect();
         let first = staged(&paths[0]);
-        let like = fs::metadata(&paths[0]).ok();
-        create(&first, bytes, like.as_ref()).map_err(failed("write", &paths[0]))?;
+        let like = Some(paths[0].as_path()).filter(|path| path.exists());
+        create(&first, bytes, like).map_err(failed("write", &paths[0]))?;
         if like.is_none() {
             fs::set_permissions(&first, fs::Permissions::from_mode(0o644)).map_err(failed("write", &paths[0]))?;
         }

@@ -54,7 +54,7 @@ impl<'a> Output<'a> {
             Ok(existing) if existing.is_file() => {
                 let path = self.path.canonicalize()?;
                 let written =
-                    create(&staged(&path), bytes, Some(&existing)).and_then(|()| fs::rename(staged(&path), &path));
+                    create(&staged(&path), bytes, Some(&path)).and_then(|()| fs::rename(staged(&path), &path));
                 let _ = fs::remove_file(staged(&path));
                 written
             }

@@ -5,7 +5,7 @@ use miette::Result;
 use super::args::{Check, Format};
 use super::{Status, console, first_pass};
 use crate::apply::Output;
-use crate::driver::Pipeline;
+use crate::driver::{Pipeline, recheck};
 use crate::report::baseline::Baseline;
 use crate::report::{Report, annotations, human, json, sarif, summary, text};
 
@@ -15,7 +15,8 @@ pub fn run(arguments: &Check) -> Result<Status> {
     let claim = |path| Output::claim(path, &settings.checkout, Baseline::is_start_of_one);
     let output = arguments.write_baseline.as_deref().map(claim).transpose()?;
     let progress = console::progress();
-    let pass = first_pass(&Pipeline::start(&settings, progress.clone())?, &progress)?;
+    let pipeline = Pipeline::start(&settings, progress.clone())?;
+    let pass = first_pass(&pipeline, &progress)?;
 
     let mut report = Report::new(&settings, &pass);
     if let Some(output) = output {
@@ -32,7 +33,10 @@ pub fn run(arguments: &Check) -> Result<Status> {
         Format::Human => console::print(&(human::human(&report) + &summary)),
         Format::Short => console::print(&human::short(&report)),
         Format::Json => console::print_exactly(json::json(&report).as_bytes()),
-        Format::Sarif => console::print_exactly(sarif::sarif(&report).as_bytes()),
+        Format::Sarif => {
+            let rechecked = console::during(&progress, "Re-checking", || recheck(&pipeline, &pass, &|_| true))?;
+            console::print_exactly(sarif::sarif(&report, &rechecked).as_bytes())
+        }
         Format::Github => console::print_exactly(annotations::github(&report).as_bytes()),
         Format::Gitlab => console::print_exactly(annotations::gitlab(&report).as_bytes()),
     }?;

@@ -7,7 +7,7 @@ use miette::Result;
 
 use super::{Status, console};
 use crate::config::{FILE_NAME, Options, Settings};
-use crate::frontend;
+use crate::frontend::Frontend;
 use crate::report::text::{BOLD, GREEN, RED, YELLOW, printable};
 
 const GET_NVCC: &str =
@@ -16,7 +16,8 @@ const GET_GIT: &str = "`apply` needs it to see uncommitted changes in a reposito
 
 /// The status is 2 if no other command could run.
 pub fn run() -> Result<Status> {
-    let libclang = frontend::probe().map(|found| format!("{} ({})", found.version, found.path.display()));
+    let libclang = Frontend::start(1).and_then(|frontend| frontend.libclang());
+    let libclang = libclang.map(|found| format!("{} ({})", found.version, found.path.display()));
     let project = Settings::resolve(&[".".into()], Options::default()).map(|settings| {
         let configured = if settings.root().join(FILE_NAME).exists() { "with" } else { "with no" };
         format!("{} ({configured} {FILE_NAME})", settings.root().display())

@@ -24,7 +24,7 @@ use std::path::PathBuf;
 
 use self::bundle::Bundle;
 use self::bundling::Lessons;
-pub use self::clang::Libclang;
+pub use self::clang::library::Libclang;
 use self::coverage::Coverage;
 pub use self::launch::LAUNCH;
 use self::ledger::Accounts;
@@ -74,6 +74,11 @@ impl Frontend {
 
     pub fn start_with(program: PathBuf, workers: usize) -> Frontend {
         Frontend { pool: Pool::new(program, workers) }
+    }
+
+    /// The library that the workers load.
+    pub fn libclang(&self) -> Result<Libclang, Error> {
+        self.pool.libclang()
     }
 
     /// Parses `project.jobs`, and then whatever device code they left out. `each` runs on the pool's threads,
@@ -156,18 +161,14 @@ fn complete(project: &Project, Lowered { mut unit, .. }: Lowered) -> Unit {
     unit
 }
 
-/// Finds and loads libclang.
-pub fn probe() -> Result<Libclang, Error> {
-    clang::load().map_err(Error::Libclang)
-}
-
 /// Parses one text as `/input.cu` in this process, for the default target. It reads no file.
 pub fn parse_text(text: &str) -> Result<(Sources, Unit), Error> {
     let project = Project::of_texts(&[("/input.cu", text.as_bytes())]);
     let file = FileId::of("/input.cu".as_ref());
     let job = Job { file, flags: Default::default(), owned: vec![file], supposed: Vec::new() };
     let bundle = Bundle::of(&project, &job, Target::DEFAULT, &Lessons::default());
-    let lowered = worker::Parser::new().map_err(Error::Libclang)?.parse(&bundle);
+    clang::library::load().map_err(Error::Libclang)?;
+    let lowered = worker::Parser::new()?.parse(&bundle);
     let unit = complete(&project, lowered.ok_or_else(|| Error::Libclang("it crashed".into()))?);
     Ok((project.sources, unit))
 }

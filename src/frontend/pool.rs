@@ -9,9 +9,9 @@ use std::sync::{Mutex, PoisonError};
 
 use super::bundle::Bundle;
 use super::bundling::Lessons;
-use super::clang;
+use super::clang::library::{self, Libclang, OLDEST_VERSION};
 use super::lower::Lowered;
-use super::worker::{self, Reply, Request, STACK_BYTES, WORKER_COMMAND};
+use super::worker::{self, Greeting, Reply, Request, STACK_BYTES, WORKER_COMMAND};
 use crate::project::{Job, Project};
 use crate::target::Target;
 
@@ -21,7 +21,8 @@ const MOST_PARSES: usize = 8;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "no usable libclang: {0}\nInstall version 19 or later (`apt install libclang1-19`), or set LIBCLANG_PATH to its folder."
+        "no usable libclang: {0}\nInstall version {OLDEST_VERSION} or later (`pip install libclang`, \
+         `conda install libclang13` or `apt install libclang1-19`), or set LIBCLANG_PATH to its folder."
     )]
     Libclang(String),
     #[error("cannot start a parser process: {0}")]
@@ -38,23 +39,45 @@ struct Worker {
     child: Child,
     requests: ChildStdin,
     replies: BufReader<ChildStdout>,
+    libclang: Libclang,
     has_served: bool,
 }
 
 impl Worker {
-    fn spawn(program: &Path) -> io::Result<Worker> {
+    /// With the first library that proves usable. Each is tried in a process of its own, since two cannot share one.
+    fn start(program: &Path) -> Result<Worker, Error> {
+        let mut faults = Vec::new();
+        for library in library::candidates(program) {
+            match Worker::spawn(program, library.as_deref()) {
+                Err(Error::Libclang(fault)) => faults.push(fault),
+                outcome => return outcome,
+            }
+        }
+        Err(Error::Libclang(faults.swap_remove(0)))
+    }
+
+    fn spawn(program: &Path, library: Option<&Path>) -> Result<Worker, Error> {
         let mut command = Command::new(program);
         // libclang would otherwise start a thread with a small stack for each parse, and try to outlive its crashes.
         command.arg(WORKER_COMMAND).env("LIBCLANG_NOTHREADS", "1").env("LIBCLANG_DISABLE_CRASH_RECOVERY", "1");
-        if std::env::var_os("LIBCLANG_PATH").is_none() {
-            command.envs(clang::usual_library().map(|path| ("LIBCLANG_PATH", path)));
-        }
+        command.envs(library.map(|path| (library::VARIABLE, path)));
         for search_path in ["CPATH", "CPLUS_INCLUDE_PATH", "C_INCLUDE_PATH"] {
             command.env_remove(search_path);
         }
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let (requests, replies) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        Ok(Worker { child, requests, replies: BufReader::new(replies), has_served: false })
+        let (requests, replies) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        let mut replies = BufReader::new(replies);
+        let fault = match worker::receive(&mut replies) {
+            Ok(Greeting::Ready(libclang)) => {
+                return Ok(Worker { child, requests, replies, libclang, has_served: false });
+            }
+            Ok(Greeting::NoLibclang(cause)) => Error::Libclang(cause),
+            Ok(Greeting::Failed(cause)) => Error::Worker(io::Error::other(cause)),
+            Err(_) => Error::Libclang("the process that loaded it ended at once".into()),
+        };
+        let _ = child.kill();
+        child.wait()?;
+        Err(fault)
     }
 
     fn ask(&mut self, request: &Request) -> io::Result<Reply> {
@@ -87,17 +110,20 @@ impl Pool {
         Pool { program, size: size.max(1), idle: Mutex::default() }
     }
 
+    pub fn libclang(&self) -> Result<Libclang, Error> {
+        Ok(Worker::start(&self.program)?.libclang.clone())
+    }
+
     fn parse_once(&self, bundle: Bundle, more_to_come: bool) -> Result<Result<Lowered, Failure>, Error> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let waiting = idle().pop();
-        let mut worker = waiting.map_or_else(|| Worker::spawn(&self.program), Ok)?;
+        let mut worker = waiting.map_or_else(|| Worker::start(&self.program), Ok)?;
 
         match worker.ask(&Request { bundle, more_to_come: more_to_come || worker.has_served }) {
             Ok(Reply::Lowered(lowered)) => {
                 idle().push(worker);
                 Ok(Ok(*lowered))
             }
-            Ok(Reply::NoLibclang(cause)) => Err(Error::Libclang(cause)),
             Ok(Reply::Crashed) | Err(_) => Ok(Err(worker.cause_of_death())),
         }
     }

@@ -2,15 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
-
+use std::os::fd::AsRawFd;
 use std::process::ExitCode;
 
+use rustix::fs::{MemfdFlags, memfd_create};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::bundle::{Bundle, FOLDER};
-use super::clang::{self, Index};
+use super::clang::Index;
+use super::clang::library::{self, Libclang};
 use super::lower::{Lowered, Program};
 use super::model;
 use crate::scratch::Scratch;
@@ -23,6 +25,14 @@ pub const STACK_BYTES: usize = 256 << 20;
 pub const CPU_SECONDS: u32 = 20;
 pub const MEMORY_BYTES: u64 = 2 << 30;
 
+/// What a worker says first.
+#[derive(Serialize, Deserialize)]
+pub enum Greeting {
+    Ready(Libclang),
+    NoLibclang(String),
+    Failed(String),
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     pub bundle: Bundle,
@@ -34,7 +44,6 @@ pub struct Request {
 pub enum Reply {
     Lowered(Box<Lowered>),
     Crashed,
-    NoLibclang(String),
 }
 
 pub fn send(to: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
@@ -59,10 +68,10 @@ pub struct Parser {
     /// The parsed model.
     precompiled: Option<Unnamed>,
     /// The description of a file system that holds nothing else.
-    file_system: Option<Unnamed>,
+    file_system: Unnamed,
 }
 
-/// A file that was deleted while it is open, so that a run that is killed leaves nothing behind.
+/// An open file that is in no folder, so that a run that is killed leaves nothing behind.
 struct Unnamed {
     /// It leads to the file from this process.
     path: String,
@@ -70,24 +79,24 @@ struct Unnamed {
 }
 
 impl Unnamed {
-    fn of(file: File) -> Option<Unnamed> {
-        Some(Unnamed { path: os::path_of(&file).filter(|path| File::open(path).is_ok())?, _file: file })
+    fn of(file: File) -> Unnamed {
+        Unnamed { path: format!("/proc/self/fd/{}", file.as_raw_fd()), _file: file }
     }
 }
 
 /// A macro can name any path in an `#include`, and `__has_include` can ask for one. In this file system they find nothing.
-fn file_system_with(only: Option<&Unnamed>) -> Option<Unnamed> {
+fn file_system_with(only: Option<&Unnamed>) -> io::Result<Unnamed> {
     let root = |file: &Unnamed| json!({"type": "file", "name": file.path, "external-contents": file.path});
     let description = json!({"version": 0, "fallthrough": false, "roots": Vec::from_iter(only.map(root))});
-    let mut file = tempfile::tempfile().ok()?;
-    file.write_all(description.to_string().as_bytes()).ok()?;
-    Unnamed::of(file)
+    let mut file = File::from(memfd_create("warpmend", MemfdFlags::CLOEXEC)?);
+    file.write_all(description.to_string().as_bytes())?;
+    Ok(Unnamed::of(file))
 }
 
 impl Parser {
-    pub fn new() -> Result<Parser, String> {
-        clang::load()?;
-        Ok(Parser { index: Index::new(), precompiled: None, file_system: file_system_with(None) })
+    /// libclang must be loaded on this thread.
+    pub fn new() -> io::Result<Parser> {
+        Ok(Parser { index: Index::new(), precompiled: None, file_system: file_system_with(None)? })
     }
 
     /// CUDA is parsed as plain C++ for the device's data model. Execution spaces are annotations then, and a call
@@ -106,8 +115,8 @@ impl Parser {
         let model = self.index.parse(&Self::arguments("c++-header"), &[(&name, model::PRELUDE)], true);
         let folder = Scratch::new().ok()?;
         let path = folder.path().join("model.pch");
-        let precompiled = Unnamed::of(model?.save(&path).then(|| File::open(&path))?.ok()?)?;
-        self.file_system = Some(file_system_with(Some(&precompiled))?);
+        let precompiled = Unnamed::of(model?.save(&path).then(|| File::open(&path))?.ok()?);
+        self.file_system = file_system_with(Some(&precompiled)).ok()?;
         self.precompiled = Some(precompiled);
         Some(())
     }
@@ -126,9 +135,7 @@ impl Parser {
         let mut files = vec![(entry.as_str(), bundle.entry.as_str())];
         files.extend(bundle.files.iter().map(|file| (file.name.as_str(), file.text.as_str())));
         let mut arguments = Self::arguments("c++");
-        if let Some(Unnamed { path, .. }) = &self.file_system {
-            arguments.extend(["-ivfsoverlay", path].map(String::from));
-        }
+        arguments.extend(["-ivfsoverlay", &self.file_system.path].map(String::from));
         if let Some(Unnamed { path, .. }) = &self.precompiled {
             arguments.extend(["-Xclang", "-fno-validate-pch", "-include-pch", path].map(String::from));
         } else {
@@ -140,13 +147,8 @@ impl Parser {
     }
 }
 
-#[cfg(unix)]
 mod os {
     use super::{CPU_SECONDS, MEMORY_BYTES};
-
-    pub fn path_of(file: &std::fs::File) -> Option<String> {
-        Some(format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file)))
-    }
 
     pub fn cap_memory() {
         let limit = |bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
@@ -180,40 +182,28 @@ mod os {
     }
 }
 
-#[cfg(not(unix))]
-mod os {
-    pub fn path_of(_file: &std::fs::File) -> Option<String> {
-        None
-    }
-
-    pub fn cap_memory() {}
-
-    pub fn set_deadline(_running: bool) {}
-
-    pub fn timed_out(_status: std::process::ExitStatus) -> bool {
-        false
-    }
-}
-
 pub use os::timed_out;
 
 fn serve() -> io::Result<()> {
     let (mut input, mut output) = (BufReader::new(io::stdin().lock()), io::stdout().lock());
-    let mut parser = Parser::new();
+    let libclang = match library::load() {
+        Ok(libclang) => libclang,
+        Err(cause) => return send(&mut output, &Greeting::NoLibclang(cause)),
+    };
+    let mut parser = match Parser::new() {
+        Ok(parser) => parser,
+        Err(error) => return send(&mut output, &Greeting::Failed(error.to_string())),
+    };
+    send(&mut output, &Greeting::Ready(libclang))?;
     let mut tried_to_precompile = false;
     loop {
         let request: Request = receive(&mut input)?;
         os::set_deadline(true);
-        let reply = match &mut parser {
-            Err(cause) => Reply::NoLibclang(cause.clone()),
-            Ok(parser) => {
-                if request.more_to_come && !tried_to_precompile {
-                    tried_to_precompile = true;
-                    parser.precompile();
-                }
-                parser.parse(&request.bundle).map_or(Reply::Crashed, |lowered| Reply::Lowered(lowered.into()))
-            }
-        };
+        if request.more_to_come && !tried_to_precompile {
+            tried_to_precompile = true;
+            parser.precompile();
+        }
+        let reply = parser.parse(&request.bundle).map_or(Reply::Crashed, |lowered| Reply::Lowered(lowered.into()));
         os::set_deadline(false);
         send(&mut output, &reply)?;
     }

@@ -7,8 +7,9 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::baseline::Fingerprints;
-use super::{Diagnostic, Remedy, Report, text};
+use super::{Diagnostic, Report, text};
 use crate::config::root;
+use crate::driver::Rechecked;
 use crate::guides;
 use crate::rewrite::ChangeSet;
 use crate::source::{FileId, Span};
@@ -18,13 +19,18 @@ const BASE: &str = "SRCROOT";
 /// GitHub refuses a result with very many places.
 const MOST_RELATED: usize = 100;
 
-pub fn sarif(report: &Report) -> String {
+/// An editor applies a fix at a click, so a result has one only if `rechecked` took it and it needs no later round.
+pub fn sarif(report: &Report, rechecked: &Rechecked) -> String {
+    let fixes = whole_fixes(report, rechecked);
     let selected = report.settings.rules.iter().map(|rule| rule.name());
     let rules = Vec::from_iter(BTreeSet::from_iter(selected.chain(report.diagnostics.iter().map(|found| found.rule))));
     let mut fingerprints = Fingerprints::default();
     let results = report.diagnostics.iter().map(|diagnostic| {
         let mut result = result(report, diagnostic);
         result["ruleIndex"] = json!(rules.iter().position(|&rule| rule == diagnostic.rule));
+        if let Some(fix) = diagnostic.finding.and_then(|finding| fix(report, fixes.get(&finding)?)) {
+            result["fixes"] = json!([fix]);
+        }
         let fingerprint = fingerprints.of(report, diagnostic);
         // GitHub reads only the second.
         result["partialFingerprints"] =
@@ -58,6 +64,17 @@ pub fn sarif(report: &Report) -> String {
     }))
 }
 
+/// By finding.
+fn whole_fixes<'a>(report: &Report, rechecked: &'a Rechecked) -> BTreeMap<usize, &'a ChangeSet> {
+    let (first, later): (Vec<_>, Vec<_>) = rechecked.taken.iter().partition(|it| std::ptr::eq(&*it.pass, report.pass));
+    let unfinished = BTreeSet::from_iter(later.iter().map(|change| change.key()));
+    let mut fixes = BTreeMap::new();
+    for change in first.into_iter().filter(|change| !unfinished.contains(&change.key())) {
+        fixes.extend(change.set().findings.iter().map(|&finding| (finding, change.set())));
+    }
+    fixes
+}
+
 fn descriptor(rule: &str) -> Value {
     let guide = guides::find(rule);
     let summary = guide.map_or("a suppression comment that silences nothing", |guide| guide.summary);
@@ -85,19 +102,13 @@ fn result(report: &Report, diagnostic: &Diagnostic) -> Value {
     if !diagnostic.function.is_empty() {
         site["logicalLocations"] = json!([{"name": diagnostic.function, "kind": "function"}]);
     }
-    let mut result = json!({
+    json!({
         "ruleId": diagnostic.rule,
         "level": diagnostic.level,
         "message": message(&(diagnostic.message.clone() + &details.collect::<String>())),
         "locations": [site],
         "relatedLocations": Vec::from_iter(related),
-    });
-    if let Remedy::Fix(set) = diagnostic.remedy
-        && let Some(fix) = fix(report, set)
-    {
-        result["fixes"] = json!([fix]);
-    }
-    result
+    })
 }
 
 /// `None` for a fix that moves text which is not UTF-8, since JSON would damage it.

@@ -53,6 +53,23 @@ fn permissions_and_links_survive() {
 }
 
 #[test]
+fn attributes_and_access_lists_survive() {
+    // Linux's form of `user::rw- user:1234:rw- group::--- mask::rw- other::---`.
+    let entries = [(0x01, 6, !0), (0x02, 6, 1234), (0x04, 0, !0), (0x10, 6, !0), (0x20, 0, !0)];
+    let words = entries.into_iter().flat_map(|(tag, rights, id): (u32, u32, u32)| [tag | rights << 16, id]);
+    let list = Vec::from_iter([2].into_iter().chain(words).flat_map(u32::to_le_bytes));
+    let project = two_files();
+    let [listed, folder, plain] = ["a.cu", "sub", "sub/b.cu"].map(|name| project.path().join(name));
+    xattr::set(&listed, "system.posix_acl_access", &list).unwrap();
+    xattr::set(&listed, "user.origin", b"mine").unwrap();
+    xattr::set(&folder, "system.posix_acl_default", &list).unwrap();
+    project.expect(0, &["apply"]);
+    assert_eq!(xattr::get(&listed, "system.posix_acl_access").unwrap(), Some(list));
+    assert_eq!(xattr::get(&listed, "user.origin").unwrap(), Some(b"mine".to_vec()));
+    assert_eq!(xattr::get(&plain, "system.posix_acl_access").unwrap(), None);
+}
+
+#[test]
 fn a_read_only_file_stops_the_whole_change() {
     let project = two_files();
     project.sh("chmod a-w sub/b.cu");

@@ -79,6 +79,14 @@ fn no_file_from_outside_is_shown() {
 }
 
 #[test]
+fn a_macro_names_no_file_of_the_machine_even_with_no_temporary_folder() {
+    let project = with_neighbours();
+    let test = format!("#if __has_include(\"{}/secret\")\n{}#endif\n", project.path().display(), barrier("a"));
+    project.write("p/a.cu", test);
+    assert_says(&project.sh("cd p; TMPDIR=/missing warpmend check"), &["No findings", "1 in inactive code"]);
+}
+
+#[test]
 fn a_build_outside_the_checkout_is_still_used() {
     let project = with_neighbours();
     project.write(

@@ -16,6 +16,7 @@ mod harm;
 mod html;
 mod integrations;
 mod interrupted;
+mod libclang;
 mod repositories;
 mod review;
 mod scale;

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use clang_sys::*;
 
-use super::{File, Location, ends, string};
+use super::{File, Location, string};
 
 #[derive(Clone, Copy)]
 pub struct Cursor<'tu>(CXCursor, PhantomData<&'tu ()>);
@@ -144,12 +144,12 @@ impl<'tu> Cursor<'tu> {
     }
 
     pub fn location(self) -> Location<'tu> {
-        Location(unsafe { clang_getCursorLocation(self.0) }, PhantomData)
+        unsafe { Location::new(clang_Cursor_getTranslationUnit(self.0), clang_getCursorLocation(self.0)) }
     }
 
     /// The end lies after the last token, or after the whole use of a macro whose body holds that token.
     pub fn extent(self) -> (Location<'tu>, Location<'tu>) {
-        ends(unsafe { clang_getCursorExtent(self.0) })
+        unsafe { Location::ends(clang_Cursor_getTranslationUnit(self.0), clang_getCursorExtent(self.0)) }
     }
 
     pub fn children(self) -> Vec<Self> {

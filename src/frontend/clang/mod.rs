@@ -1,52 +1,18 @@
 //! A safe wrapper over the part of libclang that is needed. Handles are freed in `Drop`, and null is `None`.
 
 mod cursor;
+pub mod library;
+mod location;
 
 use std::ffi::{CStr, CString};
 use std::marker::PhantomData;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::ptr::null_mut;
 
 use clang_sys::*;
 
 pub use self::cursor::{Cursor, Type, Value};
-
-#[derive(Clone, Debug)]
-pub struct Libclang {
-    pub path: PathBuf,
-    pub version: String,
-}
-
-/// Spelling locations inside macros are wrong before this version.
-const OLDEST_VERSION: u32 = 19;
-
-/// The newest library in Debian's folder. Left to itself, clang-sys runs `llvm-config` and searches many folders,
-/// which takes as long as parsing a small file.
-pub fn usual_library() -> Option<PathBuf> {
-    let entries = std::fs::read_dir(format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH)).ok()?;
-    let versioned = entries.flatten().filter_map(|entry| {
-        let version =
-            entry.file_name().to_str()?.strip_prefix("libclang-")?.split_once(".so")?.0.parse::<u32>().ok()?;
-        (version >= OLDEST_VERSION && entry.path().is_file()).then(|| (version, entry.path()))
-    });
-    versioned.max().map(|(_, path)| path)
-}
-
-/// Loads the library for this thread.
-pub fn load() -> Result<Libclang, String> {
-    if !is_loaded() {
-        clang_sys::load()?;
-    }
-    let path = get_library().map(|library| library.path().to_path_buf()).unwrap_or_default();
-    // SAFETY: the library is loaded, and every version has this function.
-    let version = string(unsafe { clang_getClangVersion() });
-    let number = version.split("version ").nth(1).and_then(|rest| rest.split('.').next()?.parse::<u32>().ok());
-    if number.is_some_and(|major| major >= OLDEST_VERSION) {
-        Ok(Libclang { path, version })
-    } else {
-        Err(format!("{} is {version}, which is too old", path.display()))
-    }
-}
+pub use self::location::{File, Location, Place};
 
 fn string(owned: CXString) -> String {
     // SAFETY: the string came from libclang, and is read before it is freed.
@@ -62,46 +28,6 @@ fn c_string(text: impl Into<Vec<u8>>) -> CString {
     CString::new(text).unwrap_or_default()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct File(CXFile);
-
-/// A file and a byte offset. Text that a macro pasted together has no file.
-pub type Place = Option<(File, u32)>;
-
-#[derive(Clone, Copy)]
-pub struct Location<'tu>(CXSourceLocation, PhantomData<&'tu ()>);
-
-type Decompose = unsafe fn(CXSourceLocation, *mut CXFile, *mut u32, *mut u32, *mut u32);
-
-impl Location<'_> {
-    fn place(self, decompose: Decompose) -> Place {
-        let (mut file, mut offset) = (null_mut(), 0);
-        // SAFETY: the unit is alive, and libclang skips the null outputs.
-        unsafe { decompose(self.0, &mut file, null_mut(), null_mut(), &mut offset) };
-        (!file.is_null()).then_some((File(file), offset))
-    }
-
-    /// In a macro, the start of the outermost use.
-    pub fn expansion(self) -> Place {
-        self.place(clang_getExpansionLocation)
-    }
-
-    /// Where the characters stand.
-    pub fn spelling(self) -> Place {
-        self.place(clang_getSpellingLocation)
-    }
-
-    /// Tells apart the inclusions of one file, and is 0 for no location.
-    pub fn serial(self) -> u32 {
-        self.0.int_data
-    }
-}
-
-fn ends<'tu>(range: CXSourceRange) -> (Location<'tu>, Location<'tu>) {
-    // SAFETY: both only copy fields of the range.
-    unsafe { (Location(clang_getRangeStart(range), PhantomData), Location(clang_getRangeEnd(range), PhantomData)) }
-}
-
 pub struct Diagnostic<'tu> {
     pub location: Location<'tu>,
     pub message: String,
@@ -112,7 +38,7 @@ pub struct Diagnostic<'tu> {
 pub struct Index(CXIndex);
 
 impl Index {
-    /// `load` must have succeeded on this thread.
+    /// `library::load` must have succeeded on this thread.
     pub fn new() -> Index {
         // SAFETY: takes no pointer. The 1 leaves the precompiled header's declarations out of traversals.
         Index(unsafe { clang_createIndex(1, 0) })
@@ -176,7 +102,8 @@ impl TranslationUnit<'_> {
     pub fn skipped_ranges(&self) -> Vec<(Location<'_>, Location<'_>)> {
         unsafe {
             let list = clang_getAllSkippedRanges(self.0);
-            let ranges = (0..(*list).count as usize).map(|at| ends(*(*list).ranges.add(at))).collect();
+            let ranges =
+                (0..(*list).count as usize).map(|at| Location::ends(self.0, *(*list).ranges.add(at))).collect();
             clang_disposeSourceRangeList(list);
             ranges
         }
@@ -194,7 +121,7 @@ impl TranslationUnit<'_> {
             let convert = |diagnostic| {
                 let notes = clang_getChildDiagnostics(diagnostic);
                 Diagnostic {
-                    location: Location(clang_getDiagnosticLocation(diagnostic), PhantomData),
+                    location: Location::new(self.0, clang_getDiagnosticLocation(diagnostic)),
                     message: string(clang_getDiagnosticSpelling(diagnostic)),
                     in_instance: (0..clang_getNumDiagnosticsInSet(notes).min(2))
                         .any(|at| is_instantiation_note(notes, at)),
