@@ -94,6 +94,8 @@ pub struct Witness {
     pub reach: Vec<u32>,
     pub named: Vec<u32>,
     pub read: Vec<u32>,
+    /// The two threads of a race, in program order, each with whether it writes.
+    pub racers: Vec<(u32, bool)>,
 }
 
 /// A call on the way from the kernel to a site.

@@ -22,9 +22,10 @@ pub fn human(report: &Report) -> String {
     let mut out = String::new();
     for diagnostic in &report.diagnostics {
         let _ = handler.render_report(&mut out, &Snippet::new(report, diagnostic));
-        let unlisted = diagnostic.related.len().checked_sub(MOST_REASONS).filter(|&number| number > 1);
-        let listed = &diagnostic.related[..diagnostic.related.len() - unlisted.unwrap_or(0)];
-        let notes = listed.iter().map(|note| format!("{}: {}", note.place, note.message));
+        let reasons = diagnostic.reasons();
+        let unlisted = reasons.len().checked_sub(MOST_REASONS).filter(|&number| number > 1);
+        let listed = &reasons[..reasons.len() - unlisted.unwrap_or(0)];
+        let notes = listed.iter().map(|(place, message)| format!("{place}: {message}"));
         let more = unlisted.map(|number| format!("and {number} more places, which `--format json` lists"));
         let because = notes.chain(more).map(|text| ("because", text));
         let guide = diagnostic.finding.map(|_| ("guide", format!("warpmend explain {}", diagnostic.rule)));

@@ -11,6 +11,7 @@ pub mod sarif;
 pub mod summary;
 pub mod text;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
@@ -63,6 +64,8 @@ pub struct Note<'a> {
     #[serde(flatten)]
     pub place: Place,
     pub message: &'a str,
+    #[serde(skip)]
+    pub is_repeat: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -137,7 +140,12 @@ impl<'a> Report<'a> {
             harm: &finding.harm,
             effect: &verdict.effect,
             related: related
-                .map(|it| Note { span: it.span, place: self.place(it.span), message: &it.message })
+                .map(|it| Note {
+                    span: it.span,
+                    place: self.place(it.span),
+                    message: &it.message,
+                    is_repeat: it.is_repeat,
+                })
                 .collect(),
             witness: Some(&finding.witness).filter(|witness| !witness.text.is_empty()),
             remedy,
@@ -184,6 +192,22 @@ fn remedies(pass: &Pass) -> Vec<Remedy<'_>> {
 }
 
 impl Diagnostic<'_> {
+    /// The related places for a reader, who is told only once in each file that the fault repeats.
+    pub fn reasons(&self) -> Vec<(&Place, String)> {
+        let mut reasons = Vec::new();
+        for notes in self.related.chunk_by(|a, b| a.is_repeat && b.is_repeat && a.place.path == b.place.path) {
+            let Note { place, message, .. } = &notes[0];
+            let mut lines = BTreeSet::from_iter(notes.iter().map(|note| note.place.line));
+            lines.remove(&place.line);
+            let noun = if lines.len() == 1 { "line" } else { "lines" };
+            reasons.push(match lines.is_empty() {
+                true => (place, message.to_string()),
+                false => (place, format!("{message}; the same on {noun} {}", text::ranges(&lines))),
+            });
+        }
+        reasons
+    }
+
     /// All but the message and the places, as labelled sentences.
     pub fn details(&self) -> Vec<(&'static str, String)> {
         let mut details = Vec::new();

@@ -1,5 +1,6 @@
 //! Wording and colours that the formats share.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use anstyle::{AnsiColor, Style};
@@ -15,6 +16,15 @@ pub const CYAN: Style = AnsiColor::Cyan.on_default();
 /// "1 file", "2 files"
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "3, 5-8"
+pub fn ranges(numbers: &BTreeSet<u32>) -> String {
+    let range = |run: &[&u32]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    Vec::from_iter(Vec::from_iter(numbers).chunk_by(|a, b| **a + 1 == **b).map(range)).join(", ")
 }
 
 /// "`a`, `b`"

@@ -52,6 +52,8 @@ impl Rule {
 pub struct Related {
     pub span: Span,
     pub message: String,
+    /// It is one more place with the finding's own fault, and no reason for it.
+    pub is_repeat: bool,
 }
 
 /// The facts that a finding stands for, which its fix must mend.

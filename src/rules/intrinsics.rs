@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::reasons::{Context, Wording, note};
+use super::reasons::{Context, Wording, note, repeat};
 use super::{Finding, Rule, Subject};
 use crate::analysis::{SiteFacts, Witness};
 use crate::ir::{Members, Operation};
@@ -60,7 +60,7 @@ fn findings(
         let others = sites
             .iter()
             .filter(|site| site.span != sites[0].span)
-            .map(|site| note(site.span, format!("`{name}` is used here too")));
+            .map(|site| repeat(site.span, format!("`{name}` is used here too")));
         let macros =
             sites.iter().filter_map(|site| site.in_macro).map(|span| note(span, "it is written in this macro".into()));
         let related = others.chain(macros).collect();

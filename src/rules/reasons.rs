@@ -128,7 +128,11 @@ impl Context<'_> {
 }
 
 pub fn note(span: Span, message: String) -> Related {
-    Related { span, message }
+    Related { span, message, is_repeat: false }
+}
+
+pub fn repeat(span: Span, message: String) -> Related {
+    Related { span, message, is_repeat: true }
 }
 
 pub fn calls(steps: &[CallStep]) -> impl Iterator<Item = Related> {

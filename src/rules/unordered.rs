@@ -72,7 +72,7 @@ fn finding(context: &Context, rule: Rule, function: Loc, indices: Vec<usize>) ->
     for side in [&lead.second].into_iter().chain(shown().flat_map(sides)) {
         let is_new_function = functions.insert(side.access_function);
         if statements.insert((side.statement, side.access_function)) && related.len() < MOST_LISTED || is_new_function {
-            related.push(note(
+            related.push(reasons::repeat(
                 side.access.span,
                 format!("`{}` is not ordered either", context.sources.quote(side.access.span)),
             ));

@@ -34,7 +34,9 @@ impl Finder<'_, '_> {
                         pair.1,
                         verb(b)
                     );
-                    self.report(first, second, Reach::Blocks, Some(Witness { text, ..self.describe(a, b, pair) }));
+                    // One block's lanes cannot picture it.
+                    let witness = Witness { text, reach: Vec::new(), ..self.describe(a, b, pair) };
+                    self.report(first, second, Reach::Blocks, Some(witness));
                 }
             }
         }

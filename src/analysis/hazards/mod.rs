@@ -211,13 +211,8 @@ impl Finder<'_, '_> {
         let text =
             format!("in {}, thread {t} {} the element that thread {u} then {}", shape.describe(), verb(a), verb(b));
         let reach = shape.words(*self.algebra.threads(b.active));
-        Witness {
-            text,
-            block: shape.extents,
-            reach,
-            named: Vec::new(),
-            read: shape.words([t, u].into_iter().collect()),
-        }
+        let racers = vec![(t as u32, a.action != Action::Read), (u as u32, b.action != Action::Read)];
+        Witness { text, block: shape.extents, reach, racers, ..Witness::default() }
     }
 
     fn report(&mut self, first: usize, second: usize, reach: Reach, witness: Option<Witness>) {

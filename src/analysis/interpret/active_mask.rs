@@ -72,12 +72,10 @@ impl<'u> Interpreter<'u> {
     pub(super) fn split_warp_witness(&self) -> Witness {
         let callers = *self.algebra.threads(self.flow.active);
         let first = callers.iter().next().unwrap_or_default();
-        let together: Threads = (callers & Threads::of_warp(first, !0))
-            .iter()
-            .enumerate()
-            .filter(|(rank, _)| rank % 32 < 11)
-            .map(|(_, thread)| thread)
-            .collect();
+        let mut together = Threads::default();
+        for warp in (0..1024).step_by(32) {
+            together = together | (callers & Threads::of_warp(warp, !0)).iter().take(11).collect();
+        }
         let lanes = Threads::of_warp(0, together.0[first / 32]).describe("lane");
         let text =
             format!("if {lanes} of a warp arrive ahead of the others, each part takes itself for the whole group");

@@ -174,7 +174,8 @@ impl<'u> Interpreter<'u> {
                 self.describe_block(),
                 stray / 32
             );
-            let witness = Witness { text, named: self.words(Threads::of_warp(stray, lanes)), ..self.picture(callers) };
+            let named = self.masks(callers, stray, |thread| named(self, thread) & voted);
+            let witness = Witness { text, named, ..self.picture(callers) };
             return Some(self.defect(Fault::CallerOutsideMask, site, witness));
         }
         let split = self.find_split(&groups, voters, |parting| parting != Parting::Exit)?;
@@ -187,7 +188,9 @@ impl<'u> Interpreter<'u> {
             lanes(split.group & split.present),
             lanes(absent)
         );
-        let witness = Witness { text, named: self.words(split.group), ..self.picture(split.present) };
+        let mut masks = self.masks(callers, split.group.iter().next()?, |thread| named(self, thread));
+        masks[warp] = split.group.0[warp];
+        let witness = Witness { text, named: masks, ..self.picture(split.present) };
         Some(Defect { guard: Some(self.guard(split.step)), ..self.defect(Fault::AbsentLanes, site, witness) })
     }
 
@@ -275,6 +278,7 @@ impl<'u> Interpreter<'u> {
         {
             return None;
         }
+        let mut callers = present;
         if let Some(&literal) = self.lane_literals(active, Active::EVERYONE).last() {
             // Under a test of data, the author knows more than we do of which lanes are there.
             let is_bound =
@@ -284,7 +288,8 @@ impl<'u> Interpreter<'u> {
                 .map(|first| present & Threads::of_warp(first, !0))
                 .filter(|_| is_bound);
             let (inside, outside) = warps.find_map(|warp| self.parted_pair(literal, warp, active, active))?;
-            present = present & Threads::of_warp(inside, !0) & self.algebra.world(literal, inside, outside);
+            callers = callers & self.algebra.world(literal, inside, outside);
+            present = callers & Threads::of_warp(inside, !0);
         }
         let source_of = |thread: usize| self.algebra.at(source, thread) as usize;
         let takes_part = |thread: usize| {
@@ -299,11 +304,13 @@ impl<'u> Interpreter<'u> {
             reader / 32,
             source_of(reader) % 32
         );
+        let passed = |thread: usize| Threads::of_warp(thread, self.algebra.at(mask, thread) as u32);
+        let is_constant = matches!(party, Party::Mask(mask) if mask.is_known());
         let witness = Witness {
             text,
             read: self.words(readers.iter().map(source_of).collect()),
-            named: self.words(present),
-            ..self.picture(present)
+            named: if is_constant { self.masks(callers, reader, passed) } else { Vec::new() },
+            ..self.picture(callers)
         };
         let step = self.steps_to(self.flow).filter(|&step| self.steps[step].cut < Uniformity::WARP).last();
         let defect =
@@ -378,6 +385,18 @@ impl<'u> Interpreter<'u> {
 
     pub(super) fn words(&self, threads: Threads) -> Vec<u32> {
         self.shape.words(threads)
+    }
+
+    /// For each warp, the mask that its caller in the lane of `example` passes, or else its first caller.
+    fn masks(&self, callers: Threads, example: usize, mask_of: impl Fn(usize) -> Threads) -> Vec<u32> {
+        let mut named = Threads::default();
+        for caller in callers.iter() {
+            let is_first = callers.0[caller / 32].trailing_zeros() as usize == caller % 32;
+            if is_first || caller % 32 == example % 32 {
+                named.0[caller / 32] = mask_of(caller).0[caller / 32];
+            }
+        }
+        self.words(named)
     }
 
     pub(super) fn picture(&self, reach: Threads) -> Witness {
