@@ -24,6 +24,7 @@ pub const ALL: &[Guide] = guides! {
     "thread-order": "a result that needs warps or blocks to run in some order",
     "raw-sync-intrinsic": "correct intrinsics that cooperative groups can replace",
     "removed-api": "what the toolkit has removed or deprecated",
+    "build-flags": "architectures and dialects in build files that the toolkit refuses",
     "upgrading": "what breaks on the way from CUDA 8 to CUDA 13",
 };
 

@@ -20,4 +20,5 @@ pub mod rules;
 mod scratch;
 pub mod source;
 pub mod target;
+pub mod upgrade;
 pub mod warp;

@@ -28,6 +28,8 @@ pub struct Settings {
     pub checkout: Checkout,
     pub request: Request,
     pub rules: BTreeSet<Rule>,
+    /// The upgrade's rules that are off only by default. A summary says if they would find something.
+    pub hinted_rules: BTreeSet<Rule>,
     /// Sorted, and never empty.
     pub targets: Vec<Target>,
     /// Where an upgrade starts.
@@ -98,6 +100,7 @@ impl Settings {
             cwd,
             checkout,
             rules: rules(&options)?,
+            hinted_rules: hinted_rules(&options),
             from: upgrade_start(&options, targets[0])?,
             targets,
             style: options.style.map(Style::from).unwrap_or_default(),
@@ -129,7 +132,7 @@ impl Settings {
 fn rules(options: &Options) -> Result<BTreeSet<Rule>> {
     let any = |selectors: &[Selector], rule| selectors.iter().any(|selector| selector.covers(rule));
     let selected = |rule: Rule| match options.select[..] {
-        [] => rule.on_by_default() || (rule == Rule::RemovedApi && options.from_toolkit.is_some()),
+        [] => rule.on_by_default() || (rule.is_upgrade() && options.from_toolkit.is_some()),
         _ => any(&options.select, rule),
     };
     let rules: BTreeSet<_> =
@@ -138,6 +141,12 @@ fn rules(options: &Options) -> Result<BTreeSet<Rule>> {
         bail!("every selected rule is also ignored, so nothing would be checked");
     }
     Ok(rules)
+}
+
+fn hinted_rules(options: &Options) -> BTreeSet<Rule> {
+    let is_plain = options.select.is_empty() && options.from_toolkit.is_none();
+    let is_ignored = |rule| options.ignore.iter().any(|selector| selector.covers(rule));
+    Rule::ALL.into_iter().filter(|&rule| is_plain && rule.is_upgrade() && !is_ignored(rule)).collect()
 }
 
 /// Without `--arch`, the oldest and newest architecture of the build that the toolkit takes, or else the default.

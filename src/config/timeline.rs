@@ -22,6 +22,7 @@ pub struct Grade {
     pub stage: usize,
     pub level: Level,
     pub effect: &'static str,
+    pub stops_build: bool,
 }
 
 #[derive(Deserialize)]
@@ -30,7 +31,7 @@ struct Timeline {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Stage {
     #[serde(default)]
     toolkit: Toolkit,
@@ -38,6 +39,8 @@ struct Stage {
     sm: u16,
     level: Level,
     effect: String,
+    #[serde(default)]
+    stops_build: bool,
 }
 
 static TIMELINE: LazyLock<Timeline> =
@@ -50,8 +53,8 @@ pub fn grade(rule: Rule, target: Target) -> Grade {
 }
 
 pub fn stage(rule: Rule, stage: usize) -> Grade {
-    let Stage { level, effect, .. } = &TIMELINE.stages[rule.name()][stage];
-    Grade { stage, level: *level, effect }
+    let Stage { level, effect, stops_build, .. } = &TIMELINE.stages[rule.name()][stage];
+    Grade { stage, level: *level, effect, stops_build: *stops_build }
 }
 
 impl Level {

@@ -128,11 +128,3 @@ impl Clusters {
         missing
     }
 }
-
-impl Cluster {
-    /// The functions that a fix may rewrite.
-    pub fn functions(&self) -> impl Iterator<Item = Span> {
-        let with_ir = self.units.iter().filter(|unit| unit.result.ir.is_some());
-        with_ir.flat_map(|unit| &unit.result.functions).map(|(span, _)| *span)
-    }
-}

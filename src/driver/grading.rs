@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use crate::config::timeline::{self, Grade, Level};
-use crate::rules::{Finding, Rule, removed_api};
+use crate::rules::{Finding, Rule};
 use crate::source::{Sources, Span};
 use crate::target::{self, Target};
+use crate::upgrade;
 
 #[derive(Clone, Debug)]
 pub struct Verdict {
     pub level: Level,
     /// What goes wrong, and on which toolkit and GPU.
     pub effect: String,
+    pub stops_build: bool,
 }
 
 /// Where one target has findings. The same cause can stand at another of its places there.
@@ -42,19 +44,20 @@ pub fn verdict(finding: &Finding, sources: &Sources, targets: &[Seen], before: O
     let graded = |seen: &Seen| (seen.has(finding), grade(finding, sources, seen.target), seen.target);
     let (_, grade_now, target) = targets.iter().map(graded).max()?;
     let mut effect = format!("with {}, {}", target::describe(target), grade_now.effect);
-    if let Some(before) = before {
+    // A dead architecture stops the build, however long ago it died.
+    if let Some(before) = before.filter(|_| finding.rule != Rule::BuildFlags) {
         if !before.has(finding) {
             effect += &format!("; the upgrade activates it, since {} does not see it", target::describe(before.target));
         } else if grade(finding, sources, before.target) >= grade_now {
             return None;
         }
     }
-    Some(Verdict { level: grade_now.level, effect })
+    Some(Verdict { level: grade_now.level, effect, stops_build: grade_now.stops_build })
 }
 
 fn grade(finding: &Finding, sources: &Sources, target: Target) -> Grade {
     if finding.rule == Rule::RemovedApi {
-        return timeline::stage(finding.rule, removed_api::is_removed(sources.bytes(finding.span), target).into());
+        return timeline::stage(finding.rule, upgrade::blocks(finding, sources, target).into());
     }
     timeline::grade(finding.rule, target)
 }

@@ -8,6 +8,7 @@ mod planning;
 mod recheck;
 pub mod suppress;
 mod units;
+mod upgrading;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -30,6 +31,7 @@ use crate::project::Project;
 use crate::rewrite::Plan;
 use crate::rules::{self, Finding, Rule};
 use crate::source::{Loc, Sources, Span};
+use crate::upgrade::Survey;
 
 pub struct Pipeline<'a> {
     pub settings: &'a Settings,
@@ -126,13 +128,16 @@ impl<'a> Pipeline<'a> {
         Ok(self.conclude(project, views, before_upgrade))
     }
 
-    fn conclude(&self, project: Project, views: Vec<View>, before_upgrade: Option<View>) -> Arc<Pass> {
-        let seen_in = |view: &View| {
-            let views = std::slice::from_ref(view);
-            Seen::new(view.target, &self.find(&project, views, &Clusters::of(views, &BTreeSet::new())).findings)
+    fn conclude(&self, mut project: Project, views: Vec<View>, before_upgrade: Option<View>) -> Arc<Pass> {
+        let survey = |view: &View| upgrading::survey(self.settings, &self.settings.rules, &project, view);
+        let surveys: Vec<_> = views.iter().map(survey).collect();
+        let seen_in = |(view, survey): (&View, &Survey)| {
+            let (views, surveys) = (std::slice::from_ref(view), std::slice::from_ref(survey));
+            Seen::new(view.target, &self.find(&project, surveys, &Clusters::of(views, &BTreeSet::new())).findings)
         };
-        let mut seen: Vec<_> = views.iter().filter(|_| views.len() > 1).map(seen_in).collect();
-        let seen_before = before_upgrade.as_ref().map(seen_in);
+        let mut seen: Vec<_> = views.iter().zip(&surveys).filter(|_| views.len() > 1).map(seen_in).collect();
+        let seen_before = before_upgrade.as_ref().map(|view| seen_in((view, &survey(view))));
+        surveys.iter().flat_map(|survey| survey.new_files.clone()).for_each(|path| project.add_new_file(path));
         let mut pass = Pass {
             project,
             findings: Vec::new(),
@@ -150,7 +155,7 @@ impl<'a> Pipeline<'a> {
         let mut edited = BTreeSet::new();
         loop {
             let clusters = Clusters::of(&pass.views, &edited);
-            let found = self.find(&pass.project, &pass.views, &clusters);
+            let found = self.find(&pass.project, &surveys, &clusters);
             if let [only] = &pass.views[..] {
                 seen = vec![Seen::new(only.target, &found.findings)];
             }
@@ -164,13 +169,16 @@ impl<'a> Pipeline<'a> {
             (pass.findings, pass.verdicts) = unsilenced.into_iter().filter_map(graded).unzip();
             pass.no_worse = count - pass.findings.len();
             match planning::plan(self.settings, &pass, &clusters, &found.clusters) {
-                Ok(plan) => return Arc::new(Pass { plan, ..pass }),
+                Ok(mut plan) => {
+                    upgrading::plan(self.settings, &pass, &surveys, &mut plan);
+                    return Arc::new(Pass { plan, ..pass });
+                }
                 Err(joints) => edited.extend(joints),
             }
         }
     }
 
-    fn find(&self, project: &Project, views: &[View], clusters: &Clusters) -> Found {
+    fn find(&self, project: &Project, surveys: &[Survey], clusters: &Clusters) -> Found {
         let mut found = Found::default();
         for (at, cluster) in clusters.all.iter().enumerate() {
             let facts = clusters.facts(cluster, &project.sources);
@@ -179,12 +187,9 @@ impl<'a> Pipeline<'a> {
             found.findings.extend(findings);
             found.skipped.extend(facts.skipped);
         }
-        if self.settings.rules.contains(&Rule::RemovedApi) {
-            let in_view = |view: &View| rules::removed_api::check(project, view.target, |span| view.skips(span));
-            found.findings.extend(views.iter().flat_map(in_view));
-        }
+        found.findings.extend(surveys.iter().flat_map(Survey::findings).cloned());
         rules::sort(&mut found.findings, &project.sources);
-        found.findings.dedup_by(|a, b| a.rule == Rule::RemovedApi && (a.rule, a.span) == (b.rule, b.span));
+        found.findings.dedup_by(|a, b| a.rule.is_upgrade() && (a.rule, a.span) == (b.rule, b.span));
         found
     }
 

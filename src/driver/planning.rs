@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Pass;
-use super::clusters::{Cluster, Clusters};
+use super::clusters::Clusters;
 use crate::config::Settings;
 use crate::project::Project;
 use crate::rewrite::{self, Manual, Plan};
-use crate::rules::{Finding, Rule};
+use crate::rules::Finding;
 use crate::source::{Loc, Span};
 
 /// Fails with the joints that the clusters lack. `homes` gives the cluster of each function that has a finding.
@@ -27,8 +27,7 @@ pub fn plan(
     let includes = rewrite::Includes::default();
 
     let (mut whole, mut missing) = (Plan::default(), BTreeSet::new());
-    let no_units = Cluster::default();
-    let shares = clusters.all.iter().chain([&no_units]).zip(share_out(&pass.findings, clusters, homes));
+    let shares = clusters.all.iter().zip(share_out(&pass.findings, clusters, homes));
     for (cluster, share) in shares.filter(|(_, share)| !share.is_empty()) {
         let (facts, units) = clusters.unpack(cluster, pass.sources());
         let input = rewrite::Input {
@@ -73,25 +72,12 @@ fn withdraw_unfit(plan: &mut Plan, project: &Project) {
     }
 }
 
-/// The indices of each cluster's findings, and last those of none.
-///
-/// A removed name rests on no facts. It goes with the function that holds it, whose new text must take in the rename.
+/// The indices of each cluster's findings. Those of an upgrade rest on no facts, and are planned apart.
 fn share_out(findings: &[Finding], clusters: &Clusters, homes: &BTreeMap<Loc, usize>) -> Vec<Vec<usize>> {
-    let (mut shares, mut names) = (vec![Vec::new(); clusters.all.len()], BTreeMap::new());
-    for (index, finding) in findings.iter().enumerate() {
-        match finding.rule {
-            Rule::RemovedApi => drop(names.insert(finding.span, index)),
-            _ => shares[homes[&finding.function_key]].push(index),
-        }
+    let mut shares = vec![Vec::new(); clusters.all.len()];
+    for (index, finding) in findings.iter().enumerate().filter(|(_, finding)| !finding.rule.is_upgrade()) {
+        shares[homes[&finding.function_key]].push(index);
     }
-    for (cluster, share) in clusters.all.iter().zip(&mut shares).filter(|(_, share)| !share.is_empty()) {
-        for function in cluster.functions() {
-            let inside = Span { end: 0, ..function }..=Span { start: function.end, ..function };
-            share.extend(names.extract_if(inside, |_, _| true).map(|(_, index)| index));
-        }
-    }
-    shares.push(names.into_values().collect());
-    shares.iter_mut().for_each(|share| share.sort_unstable());
     shares
 }
 
@@ -124,7 +110,7 @@ fn plan_around_panics(findings: &[Finding], all: Vec<usize>, planner: &dyn Fn(&[
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::rules::Subject;
+    use crate::rules::{Rule, Subject};
 
     #[test]
     fn a_panic_costs_only_its_own_finding() {
@@ -137,7 +123,7 @@ mod tests {
             harm: String::new(),
             related: Vec::new(),
             witness: Default::default(),
-            subject: Subject::Name(None),
+            subject: Subject::Text,
         };
         let planner = |findings: &[Finding]| {
             assert!(findings.iter().all(|finding| finding.function != "fatal"));

@@ -40,7 +40,24 @@ struct Trial {
 }
 
 /// `choose` is asked about every change of every round.
+///
+/// The upgrade goes first and alone, so that kernels are rewritten in text that means what the new toolkit takes it to
+/// mean. It has the last word too, since a rewrite may include a header that needs a newer dialect.
 pub fn recheck(pipeline: &Pipeline, first: &Arc<Pass>, choose: &dyn Fn(&Change) -> bool) -> Result<Rechecked> {
+    let mut all = Rechecked { last: first.clone(), taken: Vec::new(), rejected: Vec::new() };
+    for is_upgrade in [true, false, true] {
+        let has_failed = |change: &Change| is_upgrade && all.rejected.iter().any(|(it, _)| it.key() == change.key());
+        let is_due =
+            |change: &Change| change.rule().is_upgrade() == is_upgrade && !has_failed(change) && choose(change);
+        let Rechecked { last, taken, rejected } = stage(pipeline, &all.last, &is_due)?;
+        all.last = last;
+        all.taken.extend(taken);
+        all.rejected.extend(rejected);
+    }
+    Ok(all)
+}
+
+fn stage(pipeline: &Pipeline, first: &Arc<Pass>, choose: &dyn Fn(&Change) -> bool) -> Result<Rechecked> {
     let mut rejected = BTreeMap::<ChangeKey, (Change, String)>::new();
     loop {
         let is_open = |change: &Change| !rejected.contains_key(&change.key()) && choose(change);
@@ -69,7 +86,7 @@ fn trial(pipeline: &Pipeline, first: &Arc<Pass>, choose: &dyn Fn(&Change) -> boo
     let mut round = 0;
     loop {
         let chosen: Vec<_> = Change::all_in(&last).filter(choose).collect();
-        let mut complaints = damage(first, &last);
+        let mut complaints = damage(first, &last, is_upgrade(&taken));
         if chosen.is_empty() || round == MOST_ROUNDS || !complaints.is_empty() {
             let unsettled = |change: &Change| Complaint {
                 file: change.key().0,
@@ -130,8 +147,12 @@ fn excess<K: Ord, T>(allowed: impl Iterator<Item = K>, after: impl Iterator<Item
     groups.into_values().filter(|(allowed, items)| items.len() > *allowed).flat_map(|(_, items)| items).collect()
 }
 
+fn is_upgrade(taken: &[Change]) -> bool {
+    taken.iter().any(|change| change.rule().is_upgrade())
+}
+
 /// New parse errors, and code that is no longer analysed.
-fn damage(first: &Pass, last: &Pass) -> Vec<Complaint> {
+fn damage(first: &Pass, last: &Pass, edits_host_code: bool) -> Vec<Complaint> {
     let errors = |pass: &Pass| -> BTreeSet<_> {
         pass.units().flat_map(|unit| &unit.result.errors).map(|error| (error.span, error.message.clone())).collect()
     };
@@ -151,9 +172,15 @@ fn damage(first: &Pass, last: &Pass) -> Vec<Complaint> {
     };
     let missing: BTreeSet<_> = known.iter().filter_map(|(_, message)| name(message)).collect();
     let is_missing = |message: &str| name(message).is_some_and(|name| missing.contains(&name));
-    let new_errors = errors(last)
-        .into_iter()
-        .filter(|(span, message)| !is_missing(message) && !known.contains(&(place(last, *span), message.clone())));
+    // The model has little of the host's API, so there only the syntax can be judged.
+    let is_beyond_model = |span: Span, message: &str| {
+        edits_host_code && functions_at(last, span).next().is_none() && !message.starts_with("expected")
+    };
+    let new_errors = errors(last).into_iter().filter(|(span, message)| {
+        !is_missing(message)
+            && !is_beyond_model(*span, message)
+            && !known.contains(&(place(last, *span), message.clone()))
+    });
     let new_gaps = excess(first.gaps().map(|gap| gap.span.file), last.gaps().map(|gap| (gap.span.file, gap)));
     let errors =
         new_errors.map(|(span, message)| complaint(span, format!("the edited code does not parse: {message}")));
@@ -174,6 +201,9 @@ fn unwanted_findings(first: &Arc<Pass>, last: &Pass, taken: &[Change]) -> Vec<Co
     let kept = first.findings.iter().enumerate().filter(|(index, _)| !fixed.contains(index));
     // A rewrite may itself need an intrinsic for which no group stands.
     let left = last.findings.iter().filter(|finding| finding.rule != Rule::RawSyncIntrinsic);
+    // Each stage answers for its own kind. An upgrade may bring a kernel's defect into view, and the reverse.
+    let is_upgrade = is_upgrade(taken);
+    let left = left.filter(|finding| finding.rule.is_upgrade() == is_upgrade);
     let complaint = |finding: &Finding| {
         let related = finding.related.iter().flat_map(|related| functions_at(last, related.span));
         Complaint {

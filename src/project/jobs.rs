@@ -40,7 +40,7 @@ impl Project {
         self.closure_of(vec![file])
     }
 
-    pub(super) fn closure_of(&self, files: Vec<FileId>) -> Vec<FileId> {
+    pub fn closure_of(&self, files: Vec<FileId>) -> Vec<FileId> {
         self.reachable(files, |file| self.included(file).iter().flatten().copied().collect())
     }
 

@@ -1,8 +1,8 @@
 //! Finds the sources of a tree and chooses the translation units.
 
 pub mod bombs;
+pub mod build_files;
 mod choice;
-mod dialect;
 mod files;
 mod hip;
 mod includes;
@@ -333,6 +333,11 @@ impl Project {
     pub fn with_overlay(&self, files: impl IntoIterator<Item = (FileId, Arc<[u8]>)>) -> Project {
         let mut project = self.clone();
         for (file, bytes) in files {
+            if build_files::kind(self.path(file)).is_some() {
+                project.sources.insert(self.path(file).to_path_buf(), bytes);
+                project.dialect = project.oldest_dialect();
+                continue;
+            }
             let scan = Scan::of(&bytes);
             Arc::make_mut(&mut project.index).replace(file, self.scan(file), &scan);
             project.scans.insert(file, self.graph.scanned(self.path(file), scan));
@@ -367,6 +372,17 @@ impl Project {
         !kinds::is_main_file(self.path(job.file))
             || job.flags.pre_includes.iter().any(|path| self.file_at(path).is_none())
             || lines.any(|(line, header)| header.is_none() && is_unknown(&line.spelled))
+    }
+
+    fn oldest_dialect(&self) -> Option<u8> {
+        let named = self.sources.iter().filter_map(|(_, file)| build_files::oldest_dialect(&file.path, &file.bytes));
+        named.chain(self.jobs.iter().filter_map(|job| job.flags.dialect)).min()
+    }
+
+    /// Adds an empty file that is not on disk, for a fix to fill.
+    pub fn add_new_file(&mut self, path: PathBuf) {
+        let file = self.sources.insert(path, Arc::default());
+        self.scans.insert(file, Arc::new(Scanned { scan: Scan::default(), included: Vec::new() }));
     }
 
     pub fn scan(&self, file: FileId) -> &Scan {

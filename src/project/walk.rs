@@ -13,7 +13,7 @@ use super::includes::{Listing, is_system, is_toolkit_library, joined};
 use super::lexer::Key;
 use super::scan::{Scan, Signs};
 use super::unread::{self, Unread};
-use super::{Error, Flags, Request, dialect, kinds};
+use super::{Error, Flags, Request, build_files, kinds};
 use crate::checkout::Checkout;
 use crate::source::{FileId, Sources, Span};
 
@@ -78,9 +78,12 @@ impl Tree {
         let mut tree = Tree::default();
         let mut wanted = Vec::new();
         for (path, &is_canonical) in &files.listed {
-            if dialect::is_build_file(path) {
-                let named = load(path, is_canonical, checkout).ok().and_then(|file| dialect::oldest_in(&file.bytes));
-                tree.dialect = tree.dialect.into_iter().chain(named).min();
+            if build_files::kind(path).is_some() {
+                if let Ok(Loaded { canonical, bytes }) = load(path, is_canonical, checkout) {
+                    tree.dialect = tree.dialect.into_iter().chain(build_files::oldest_dialect(path, &bytes)).min();
+                    tree.add_unscanned(&canonical, bytes);
+                    tree.by_path.insert(canonical.clone(), FileId::of(&canonical));
+                }
             } else if kinds::is_source(path)
                 || request.paths.contains(path) && !kinds::is_other_kind(path)
                 || path.is_file() && kinds::looks_like_cuda(path)
@@ -154,7 +157,8 @@ impl Tree {
     /// Looks for CUDA in templates, and in programs of other languages.
     fn note_quoted(&mut self, files: &Files, choice: &Choice, checkout: &Checkout) {
         let may_quote = |path: &Path| kinds::is_template(path) || kinds::is_other_language(path) && choice.holds(path);
-        let candidates = files.listed.iter().filter(|(path, _)| may_quote(path) && !self.by_path.contains_key(*path));
+        let is_scanned = |path: &Path| self.by_path.contains_key(path) && build_files::kind(path).is_none();
+        let candidates = files.listed.iter().filter(|(path, _)| may_quote(path) && !is_scanned(path));
         let found = in_parallel(&Vec::from_iter(candidates), |&(path, &is_canonical)| {
             let Loaded { bytes, .. } = load(path, is_canonical, checkout).ok()?;
             let launches = || kinds::is_template(path) && memchr::memmem::find(&bytes, b"<<<").is_some();

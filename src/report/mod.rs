@@ -2,6 +2,7 @@
 
 pub mod annotations;
 pub mod baseline;
+mod blockers;
 pub mod diff;
 pub mod html;
 pub mod human;

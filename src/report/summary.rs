@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
+use super::blockers::{self, Blocker};
 use super::diff::FileChange;
 use super::text::{BOLD, count, printable};
 use super::{Diagnostic, Remedy, Report};
 use crate::config::timeline::Level;
 use crate::driver::{Change, ChangeKey, INACTIVE, Pass, Rechecked};
 use crate::rewrite::{ASSUMPTIONS, ChangeSet};
+use crate::rules::Rule;
 use crate::target;
 
 /// A summary should fit on a screen.
@@ -63,7 +65,7 @@ pub fn check(report: &Report, invocation: &Invocation) -> String {
         let command = if ready > 0 { "diff" } else { "diff --accept-assumptions" };
         let _ = writeln!(out, "Next: {}", invocation.with(command));
     }
-    out
+    out + &blockers::hint(report)
 }
 
 /// Each site is counted once: as analysed, as unanalyzed or as inactive. Entries that hold no site are counted apart.
@@ -117,6 +119,8 @@ struct Left<'a> {
     declined: usize,
     failed: Vec<String>,
     manual: Vec<(&'a Diagnostic<'a>, &'a str)>,
+    /// In an upgrade, all that do not compile. They are in neither `failed` nor `manual`.
+    blockers: Vec<Blocker>,
 }
 
 impl<'a> Migration<'a> {
@@ -150,7 +154,11 @@ impl<'a> Migration<'a> {
         }
         let _ = writeln!(out, "{}", coverage(self.unchanged.unwrap_or(self.left.pass)));
 
-        let needs_a_look = for_a_person > 0 || self.left.pass.gaps().next().is_some();
+        if self.is_upgrade() {
+            out += &blockers::list(self.left, &left.blockers);
+        }
+
+        let needs_a_look = for_a_person + left.blockers.len() > 0 || self.left.pass.gaps().next().is_some();
         let then = match () {
             _ if !left.held.is_empty() => Some(invocation.with("diff --accept-assumptions")),
             _ if left.declined > 0 => Some(invocation.with("diff")),
@@ -159,7 +167,11 @@ impl<'a> Migration<'a> {
         for (label, step) in ["Next", "Then"].into_iter().zip(next.into_iter().chain(then)) {
             let _ = writeln!(out, "{label}: {step}");
         }
-        out
+        out + &blockers::hint(self.left)
+    }
+
+    fn is_upgrade(&self) -> bool {
+        Rule::ALL.iter().all(|rule| !rule.is_upgrade() || self.left.settings.rules.contains(rule))
     }
 
     fn left(&self) -> Left<'a> {
@@ -173,22 +185,46 @@ impl<'a> Migration<'a> {
         let mut left = Left::default();
         for diagnostic in &self.left.diagnostics {
             let failure = diagnostic.finding.and_then(|finding| failures.get(&finding).copied());
+            let stops_build = diagnostic.finding.is_some_and(|index| self.left.pass.verdicts[index].stops_build);
+            let blocks = stops_build && self.is_upgrade();
+            left.blockers.extend(blocks.then(|| self.blocker(diagnostic, failure)));
             match (diagnostic.remedy, failure) {
+                (Remedy::Manual { .. }, _) | (_, Some(_)) if blocks => {}
                 (Remedy::Manual { reason, .. }, _) => left.manual.push((diagnostic, reason)),
                 (_, Some(reason)) => left.failed.push(self.item(diagnostic, reason)),
                 (Remedy::Fix(set), None) if !self.left.settings.accepted.allows(set) => left.held.push(set),
                 (Remedy::Fix(_), None) => left.declined += 1,
             }
         }
+        // The list is cut short, and a deprecated name must not push a race out of it.
+        left.manual.sort_by_key(|(diagnostic, _)| std::cmp::Reverse(diagnostic.level));
         left
     }
 
-    /// With the line that the user will find it on.
+    fn blocker(&self, diagnostic: &Diagnostic, failure: Option<&str>) -> Blocker {
+        let by_hand = format!("follow `warpmend explain {}`", diagnostic.rule);
+        let (reason, step) = match (diagnostic.remedy, failure) {
+            (Remedy::Manual { reason, step }, _) => (reason, step),
+            (_, Some(reason)) => (reason, by_hand.as_str()),
+            (Remedy::Fix(set), None) if !self.left.settings.accepted.allows(set) => {
+                ("its fix rests on assumptions", "check them, and give `--accept-assumptions`")
+            }
+            (Remedy::Fix(_), None) => ("its fix was skipped", "take the fix"),
+        };
+        let (place, message) = (self.line_of(diagnostic), diagnostic.message.clone());
+        Blocker { place, rule: diagnostic.rule, message, reason: reason.into(), step: step.into() }
+    }
+
     fn item(&self, diagnostic: &Diagnostic, reason: &str) -> String {
-        let Diagnostic { place, rule, span, .. } = diagnostic;
+        format!("{}: {}: {reason}", self.line_of(diagnostic), diagnostic.rule)
+    }
+
+    /// The path, and the line that the user will find it on.
+    fn line_of(&self, diagnostic: &Diagnostic) -> String {
+        let Diagnostic { place, span, .. } = diagnostic;
         let unwritten = self.files.iter().find(|file| self.unchanged.is_some() && file.id == span.file);
         let line = unwritten.map_or(place.line, |file| file.old_line(place.line));
-        format!("{}:{line}: {rule}: {reason}", place.path)
+        format!("{}:{line}", place.path)
     }
 
     /// Each kind of assumption with the number of findings that wait for it, and the first of its instances.

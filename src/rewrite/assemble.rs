@@ -7,10 +7,9 @@ use super::draft::Draft;
 use super::plan::Planner;
 use super::syntax::{Body, Node, Patch, print, text};
 use super::{Attempt, ChangeSet, Edit, Refusal, Safety, guarded};
-use crate::rules::Subject;
 use crate::source::{Loc, Span};
 
-/// The edits of one function, or of one rename.
+/// The edits of one function.
 #[derive(Default)]
 struct Share {
     findings: BTreeSet<usize>,
@@ -19,7 +18,7 @@ struct Share {
 }
 
 /// Fails with the findings that cannot be fixed after all.
-pub fn assemble(mut planner: Planner, findings: &[usize]) -> Result<Vec<ChangeSet>, BTreeMap<usize, Refusal>> {
+pub fn assemble(mut planner: Planner) -> Result<Vec<ChangeSet>, BTreeMap<usize, Refusal>> {
     planner.complete_overloads();
     if !planner.refused.is_empty() {
         return Err(planner.refused);
@@ -28,13 +27,6 @@ pub fn assemble(mut planner: Planner, findings: &[usize]) -> Result<Vec<ChangeSe
     let mut drafts: Vec<_> = planner.drafts.into_values().filter(|draft| !draft.causes.is_empty()).collect();
     drafts.sort_by_key(|draft| draft.function.span.end - draft.function.span.start);
     let mut shares: Vec<(Share, Option<&Draft>)> = Vec::new();
-    for &index in findings {
-        if let Subject::Name(Some(name)) = &input.findings[index].subject {
-            let edits = vec![Edit { span: input.findings[index].span, text: name.clone().into_bytes() }];
-            shares.push((Share { findings: [index].into(), edits, ..Share::default() }, None));
-        }
-    }
-
     let agreed = agreed_macro_edits(&drafts);
     let mut refused = BTreeMap::new();
     for draft in &mut drafts {
@@ -57,8 +49,7 @@ pub fn assemble(mut planner: Planner, findings: &[usize]) -> Result<Vec<ChangeSe
     if !refused.is_empty() {
         return Err(refused);
     }
-    let renames = shares.len() - drafts.len();
-    shares.iter_mut().skip(renames).zip(&drafts).for_each(|(share, draft)| share.1 = Some(draft));
+    shares.iter_mut().zip(&drafts).for_each(|(share, draft)| share.1 = Some(draft));
     Ok(gather(shares).into_iter().map(|group| change_set(input, group)).collect())
 }
 
@@ -187,8 +178,7 @@ fn change_set(input: &super::Input, group: Vec<(Share, Option<&Draft>)>) -> Chan
     let findings: BTreeSet<_> = group.iter().flat_map(|(share, _)| &share.findings).copied().collect();
     let (mut reasons, mut assumed, mut kernels) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
     for (_, draft) in &group {
-        let own = draft.map_or(&["use the current name"][..], |draft| &draft.reasons);
-        for reason in own.iter().map(|reason| reason.to_string()) {
+        for reason in draft.iter().flat_map(|draft| &draft.reasons).map(|reason| reason.to_string()) {
             if !reasons.contains(&reason) {
                 reasons.push(reason);
             }

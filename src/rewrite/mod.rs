@@ -104,7 +104,7 @@ pub fn plan(input: &Input) -> Plan {
     let program = Program::new(input);
     // A refusal spoils the drafts that share a macro or a parameter with it, so the rest are planned again without it.
     loop {
-        match assemble::assemble(Planner::run(&program, &open), &open) {
+        match assemble::assemble(Planner::run(&program, &open)) {
             Ok(change_sets) => plan.change_sets = change_sets,
             Err(refused) => {
                 open.retain(|finding| !refused.contains_key(finding));

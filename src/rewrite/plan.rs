@@ -63,10 +63,7 @@ impl<'a> Planner<'a> {
                 "the result depends on an order of warps or blocks, and the source does not say which one is meant",
                 "choose a barrier, an atomic or a second launch: `warpmend explain thread-order` compares them",
             )),
-            Subject::Name(None) => {
-                Err(Refusal::new("it has no drop-in replacement", "see `warpmend explain removed-api`"))
-            }
-            Subject::Name(Some(_)) => Ok(()),
+            Subject::Text => unreachable!("`upgrade` plans the fixes of its own findings"),
             Subject::Sites(sites) => sites.iter().try_for_each(|loc| {
                 let draft = self.draft_for(site(loc)?.function, index)?;
                 let task = task_for_site(draft, *loc, site(loc)?)?;

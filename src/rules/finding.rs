@@ -14,10 +14,11 @@ pub enum Rule {
     ThreadOrder,
     RawSyncIntrinsic,
     RemovedApi,
+    BuildFlags,
 }
 
 impl Rule {
-    pub const ALL: [Rule; 9] = [
+    pub const ALL: [Rule; 10] = [
         Rule::DivergentBarrier,
         Rule::BarrierAfterExit,
         Rule::ImplicitWarpSync,
@@ -27,6 +28,7 @@ impl Rule {
         Rule::ThreadOrder,
         Rule::RawSyncIntrinsic,
         Rule::RemovedApi,
+        Rule::BuildFlags,
     ];
 
     pub fn name(self) -> &'static str {
@@ -40,11 +42,17 @@ impl Rule {
             Rule::ThreadOrder => "thread-order",
             Rule::RawSyncIntrinsic => "raw-sync-intrinsic",
             Rule::RemovedApi => "removed-api",
+            Rule::BuildFlags => "build-flags",
         }
     }
 
     pub fn on_by_default(self) -> bool {
-        !matches!(self, Rule::RawSyncIntrinsic | Rule::RemovedApi)
+        self != Rule::RawSyncIntrinsic && !self.is_upgrade()
+    }
+
+    /// Whether it is about what a newer toolkit builds. `upgrade` finds and fixes these.
+    pub fn is_upgrade(self) -> bool {
+        matches!(self, Rule::RemovedApi | Rule::BuildFlags)
     }
 }
 
@@ -65,8 +73,8 @@ pub enum Subject {
     Defects(Vec<usize>),
     /// Indices into `Facts::hazards`.
     Hazards(Vec<usize>),
-    /// The name at the finding's span, with what replaces it if that is a pure rename.
-    Name(Option<String>),
+    /// Only the text at the finding's span. `upgrade` plans its fix.
+    Text,
 }
 
 #[derive(Clone, Debug)]

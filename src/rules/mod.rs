@@ -7,7 +7,6 @@ mod finding;
 mod intrinsics;
 mod mask_mismatch;
 mod reasons;
-pub mod removed_api;
 mod unordered;
 
 use std::collections::BTreeSet;

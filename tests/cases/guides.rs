@@ -7,12 +7,13 @@ use warpmend::rules::Rule;
 
 use crate::common::{Project, repository};
 
-/// Where the first block of code under a heading stands.
-fn example(guide: &str, heading: &str) -> Option<Range<usize>> {
-    const FENCE: &str = "```cuda\n";
+/// The file that the first block of code under a heading shows, and where that block stands.
+fn example(guide: &str, heading: &str) -> Option<(&'static str, Range<usize>)> {
     let section = guide.find(&format!("\n## {heading}\n"))?;
-    let start = section + guide[section..].find(FENCE)? + FENCE.len();
-    Some(start..start + guide[start..].find("```")?)
+    let fence = section + guide[section..].find("```")?;
+    let start = fence + guide[fence..].find('\n')? + 1;
+    let name = if guide[fence..].starts_with("```make") { "Makefile" } else { "main.cu" };
+    Some((name, start..start + guide[start..].find("```")?))
 }
 
 #[test]
@@ -20,21 +21,21 @@ fn each_guide_shows_the_real_output() {
     for rule in Rule::ALL.map(Rule::name) {
         let path = repository(&format!("migration-guides/{rule}.md"));
         let mut guide = fs::read_to_string(&path).unwrap();
-        let before = example(&guide, "Before").unwrap();
-        let project = Project::of(&[("main.cu", &guide[before.clone()])]);
+        let (file, before) = example(&guide, "Before").unwrap();
+        let project = Project::of(&[("main.cu", "__global__ void idle() {}\n"), (file, &guide[before.clone()])]);
         assert_eq!(project.rules(&["--select", rule]), Ok([rule.to_owned()].into()));
         project.output(&["apply", "--select", rule]).unwrap();
 
-        let Some(after) = example(&guide, "After") else {
-            assert_eq!(project.text("main.cu"), guide[before], "{rule} has a rewrite that its guide does not show");
+        let Some((_, after)) = example(&guide, "After") else {
+            assert_eq!(project.text(file), guide[before], "{rule} has a rewrite that its guide does not show");
             continue;
         };
         assert_eq!(project.rules(&["--select", rule]), Ok([].into()), "{rule} is not fixed");
         if env::var_os("WARPMEND_BLESS").is_some() {
-            guide.replace_range(after, &project.text("main.cu"));
+            guide.replace_range(after, &project.text(file));
             fs::write(path, guide).unwrap();
         } else {
-            assert_eq!(project.text("main.cu"), guide[after], "{rule}");
+            assert_eq!(project.text(file), guide[after], "{rule}");
         }
     }
 }

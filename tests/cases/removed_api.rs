@@ -44,7 +44,7 @@ fn an_upgrade_shows_only_what_it_makes_worse() {
 #[test]
 fn apply_renames_and_leaves_the_rest() {
     let source = "#define WAIT() cudaThreadSynchronize()\r\n\
-        void end() { ::cudaThreadExit(); cudaUnbindTexture(0); puts(\"cudaThreadExit\"); }  // cudaThreadExit\r\n";
+        void end() { ::cudaThreadExit(); cudaSetDoubleForHost(0); puts(\"cudaThreadExit\"); }  // cudaThreadExit\r\n";
     let project = Project::of(&[KERNEL, ("host.cpp", source), ("run.cu", "void run() { cudaThreadSynchronize(); }")]);
     assert_eq!(project.run(&["apply", "--select", "removed-api"]).status, Some(1));
     let renamed =

@@ -23,4 +23,5 @@ mod scale;
 mod stored;
 mod suppressions;
 mod targets;
+mod upgrade;
 mod verify;

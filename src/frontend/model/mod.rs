@@ -13,7 +13,12 @@ use crate::target::{Features, Target};
 /// Stands for every built-in text in a span.
 pub const FILE: FileId = FileId(0, 0);
 
-pub const PRELUDE: &str = concat!(include_str!("standard.h"), include_str!("cuda.h"), include_str!("libraries.h"));
+pub const PRELUDE: &str = concat!(
+    include_str!("standard.h"),
+    include_str!("cuda.h"),
+    include_str!("libraries.h"),
+    include_str!("upgraded.h")
+);
 
 /// What a header of each library holds. The first is for every other header that the tree lacks.
 ///

@@ -1,0 +1,47 @@
+//! Runs the rules of `upgrade`, which rest on no facts and plan their own fixes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Pass;
+use super::units::View;
+use crate::config::Settings;
+use crate::project::Project;
+use crate::rewrite::Plan;
+use crate::rules::{Finding, Rule};
+use crate::upgrade::{self, Survey};
+
+pub fn survey(settings: &Settings, rules: &BTreeSet<Rule>, project: &Project, view: &View) -> Survey {
+    Survey::of(&upgrade::Request {
+        project,
+        target: view.target,
+        targets: &settings.targets,
+        rules,
+        covers_inactive: settings.from.is_some(),
+        is_inactive: &|span| view.skips(span),
+    })
+}
+
+/// Where targets disagree on a finding, the last and newest one's answer counts.
+pub fn plan(settings: &Settings, pass: &Pass, surveys: &[Survey], plan: &mut Plan) {
+    let findings = pass.findings.iter().enumerate().filter(|(_, finding)| finding.rule.is_upgrade());
+    let mut open: BTreeMap<_, _> = findings.map(|(index, finding)| (finding.span, index)).collect();
+    let project = &pass.project;
+    let is_editable = |file| {
+        let is_new = project.sources.get(file).is_some_and(|source| source.bytes.is_empty());
+        (is_new || project.chosen.contains(&file)) && project.path(file).starts_with(settings.root())
+    };
+    for survey in surveys.iter().rev() {
+        survey.plan(&mut open, &is_editable, plan);
+    }
+}
+
+impl Pass {
+    /// How many places the newest target no longer builds, of the rules that this run left off.
+    pub fn unreported_removals(&self, settings: &Settings) -> usize {
+        let Some(view) = self.views.last() else { return 0 };
+        let rules = settings.hinted_rules.clone();
+        let survey = survey(settings, &rules, &self.project, view);
+        let blocks = |finding: &&Finding| upgrade::blocks(finding, self.sources(), view.target);
+        survey.findings().filter(blocks).count()
+    }
+}
