@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
 """Runs migrated programs on a GPU.
 
-migrate  writes the migrated cases, 500 generated kernels and the benchmarks to FOLDER. It needs cargo and no GPU.
-check    runs each program optimised and with -G, and the cases under synccheck and racecheck.
-time     times each benchmark before and after migration.
+migrate   writes the migrated cases, 500 generated kernels, the benchmarks and the upgraded programs to FOLDER.
+          It needs cargo and no GPU.
+check     runs each case and kernel optimised and with -G, and the cases under synccheck and racecheck.
+upgrades  runs each upgraded program in both builds: every kind of texture binding, a rebind, and the changed calls.
+time      times each benchmark before and after migration.
 """
 
 import argparse
@@ -47,6 +49,17 @@ def build(source: Path, program: Path, *flags: str | Path) -> Path:
     return program
 
 
+def apply_to_copy(name: str, folder: Path, *options: str) -> bool:
+    # Outside the repository, so that the copy is a project of its own.
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copytree(HERE / name, scratch, dirs_exist_ok=True)
+        shutil.copy(ROOT / "testdata/harness.h", scratch)
+        apply = ["cargo", "run", "--manifest-path", str(ROOT / "Cargo.toml"), "--", "apply", *options]
+        status = subprocess.run(apply, cwd=scratch).returncode
+        shutil.copytree(scratch, folder / name, ignore=shutil.ignore_patterns(".*"))
+    return status == 0
+
+
 def migrate(folder: Path) -> bool:
     def cargo(*arguments: str | Path, **environment: str) -> bool:
         return subprocess.run(["cargo", *arguments], cwd=ROOT, env=os.environ | environment).returncode == 0
@@ -56,14 +69,9 @@ def migrate(folder: Path) -> bool:
     cases = cargo("test", "--test", "cases", "get_their_answers", WARPMEND_KEEP=kept)
     # About four in five are flagged, and only those that are rewritten are kept.
     generated = cargo("test", "--test", "generated", "migrated_kernels", WARPMEND_KEEP=kept, WARPMEND_SEEDS="0..700")
-    # Outside the repository, so that the copy is a project of its own.
-    with tempfile.TemporaryDirectory() as scratch:
-        shutil.copytree(HERE / "benchmarks", scratch, dirs_exist_ok=True)
-        shutil.copy(ROOT / "testdata/harness.h", scratch)
-        apply = ["cargo", "run", "--manifest-path", str(ROOT / "Cargo.toml"), "--", "apply", "--accept-assumptions"]
-        benchmarks = subprocess.run(apply, cwd=scratch).returncode == 0
-        shutil.copytree(scratch, folder / "benchmarks", ignore=shutil.ignore_patterns(".*"))
-    return cases and generated and benchmarks
+    benchmarks = apply_to_copy("benchmarks", folder, "--accept-assumptions")
+    upgraded = apply_to_copy("upgrades", folder, "--from-toolkit", "8.0")
+    return cases and generated and benchmarks and upgraded
 
 
 def fault(source: Path) -> str | None:
@@ -104,6 +112,28 @@ def check(folder: Path) -> bool:
     return 0 < passed == len(sources)
 
 
+def upgrades(folder: Path) -> bool:
+    """These have no watchdog, since a bind waits for every kernel."""
+
+    def passes(source: Path) -> bool:
+        with tempfile.TemporaryDirectory() as scratch:
+            for stage, flags in BUILDS.items():
+                try:
+                    program = build(source, Path(scratch, stage), *flags)
+                    with GPU_SLOTS:
+                        execute([program], 30)
+                except Failure as failure:
+                    print(f"{source.name}, {stage}: {failure}", flush=True)
+                    return False
+        return True
+
+    sources = sorted(folder.glob("upgrades/*.cu"))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        passed = sum(pool.map(passes, sources))
+    print(f"{passed} of {len(sources)} upgraded programs pass")
+    return 0 < passed == len(sources)
+
+
 def time(folder: Path) -> bool:
     """Where an original does not run, its source holds a careful migration under BY_HAND to compare with."""
     originals = sorted((HERE / "benchmarks").glob("*.cu"))
@@ -125,10 +155,10 @@ def time(folder: Path) -> bool:
 
 
 def main() -> int:
-    steps = {"migrate": migrate, "check": check, "time": time}
+    steps = {"migrate": migrate, "check": check, "upgrades": upgrades, "time": time}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--only", choices=steps, help="run one step, and not all three")
+    parser.add_argument("--only", choices=steps, help="run one step, and not all of them")
     options = parser.parse_args()
     try:
         held = [step(options.folder.resolve()) for name, step in steps.items() if options.only in (None, name)]
