@@ -1,7 +1,7 @@
 - id: warpmend
   name: warpmend
   description: Find CUDA code that works only in lock step
-  language: rust
+  language: python
   entry: warpmend check --format short
   # A file of any ending may hold CUDA, a launch or a setting, so only documents are left out.
   exclude: '(?i)\.(md|rst|adoc|png|jpe?g|svg|pdf)$'

@@ -2,16 +2,33 @@
 # The step of action.yml that runs warpmend. Inputs come as variables, so that none is ever read as shell code.
 set -euo pipefail
 
+# Adds an argument for each line of an input, with this text before it.
+add_lines() {
+  while IFS= read -r line; do
+    [[ -z $line ]] || arguments+=("$1$line")
+  done <<< "$2"
+}
+
+input() {
+  local name=INPUT_${1^^}
+  name=${name//-/_}
+  printf '%s' "${!name:-}"
+}
+
 arguments=()
-[[ -z ${INPUT_TOOLKIT:-} ]] || arguments+=("--toolkit=$INPUT_TOOLKIT")
-[[ -z ${INPUT_ARCH:-} ]] || arguments+=("--arch=$INPUT_ARCH")
-[[ -z ${INPUT_FROM_TOOLKIT:-} ]] || arguments+=("--from-toolkit=$INPUT_FROM_TOOLKIT")
-[[ -z ${INPUT_FROM_ARCH:-} ]] || arguments+=("--from-arch=$INPUT_FROM_ARCH")
-[[ -z ${INPUT_BASELINE:-} ]] || arguments+=("--baseline=$INPUT_BASELINE")
+for option in compile-db include define select ignore toolkit arch from-toolkit from-arch style exclude jobs \
+  baseline write-baseline; do
+  add_lines "--$option=" "$(input "$option")"
+done
+for option in accept-assumptions deny-unanalyzed verbose; do
+  case $(input "$option") in
+    true) arguments+=("--$option") ;;
+    false | '') ;;
+    *) echo "error: $option must be true or false" >&2 && exit 2 ;;
+  esac
+done
 arguments+=(--)
-while IFS= read -r path; do
-  [[ -z $path ]] || arguments+=("$path")
-done <<< "${INPUT_PATHS:-.}"
+add_lines '' "${INPUT_PATHS:-.}"
 
 if [[ -n ${INPUT_SARIF_FILE:-} ]]; then
   # A link that came with the checkout must not choose where the report goes.
@@ -26,4 +43,4 @@ if [[ -n ${INPUT_SARIF_FILE:-} ]]; then
   mkdir -p -- "$(dirname -- "$spelled")"
   printf '%s\n' "$report" > "$spelled"
 fi
-exec warpmend check --format github "${arguments[@]}"
+exec warpmend check --format="${INPUT_FORMAT:-github}" "${arguments[@]}"

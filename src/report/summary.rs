@@ -38,15 +38,8 @@ pub fn check(report: &Report, invocation: &Invocation) -> String {
     let targets: Vec<_> = report.settings.targets.iter().copied().map(target::describe).collect();
     let upgrade = report.settings.from.map(|from| format!("in the upgrade from {} to", target::describe(from)));
     let mut out = format!("{BOLD}{found}{BOLD:#} {} {}", upgrade.as_deref().unwrap_or("for"), targets.join(" and "));
-    let hidden = [
-        (report.pass.no_worse, "no worse than before"),
-        (report.baselined, "in the baseline"),
-        (report.pass.silenced, "silenced by comments"),
-    ];
-    for (number, how) in hidden {
-        if number > 0 {
-            let _ = write!(out, "; {number} {how}");
-        }
+    for kind in hidden(report) {
+        let _ = write!(out, "; {kind}");
     }
     let _ = writeln!(out, ".\n{}", coverage(report.pass));
 
@@ -68,8 +61,18 @@ pub fn check(report: &Report, invocation: &Invocation) -> String {
     out + &blockers::hint(report)
 }
 
+/// How many findings are not shown, for each cause.
+pub fn hidden(report: &Report) -> Vec<String> {
+    let causes = [
+        (report.pass.no_worse, "no worse than before"),
+        (report.baselined, "in the baseline"),
+        (report.pass.silenced, "silenced by comments"),
+    ];
+    causes.iter().filter(|(number, _)| *number > 0).map(|(number, how)| format!("{number} {how}")).collect()
+}
+
 /// Each site is counted once: as analysed, as unanalyzed or as inactive. Entries that hold no site are counted apart.
-fn coverage(pass: &Pass) -> String {
+pub fn coverage(pass: &Pass) -> String {
     let (mut listed_sites, mut other_gaps, mut other_inactive) = (BTreeMap::new(), 0, 0);
     for entry in pass.unanalyzed.iter().filter(|entry| !pass.project.hip.contains(&entry.span.file)) {
         let (is_gap, sites) = (entry.kind != INACTIVE, pass.project.sites_in(entry.span));

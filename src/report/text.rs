@@ -32,12 +32,16 @@ pub fn quoted(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     names.into_iter().map(|name| format!("`{}`", name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
-/// The user's text on one line, with nothing that a terminal or a CI runner would obey.
-pub fn printable(text: &str) -> String {
+/// The user's text on one line, with a sign for each character that would act and not show.
+pub fn visible(text: &str) -> String {
     let turns_text_round = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let is_obeyed = |character: char| character.is_control() && character != '\t' || turns_text_round(character);
-    // The runners of GitHub and Azure look for the second anywhere in a line.
-    text.replace(is_obeyed, "\u{fffd}").replace("##[", "## [").replace("##vso[", "## vso[")
+    text.replace(is_obeyed, "\u{fffd}")
+}
+
+/// The same, with nothing that a CI runner would obey. Those of GitHub and Azure look anywhere in a line.
+pub fn printable(text: &str) -> String {
+    visible(text).replace("##[", "## [").replace("##vso[", "## vso[")
 }
 
 pub fn safety(set: &ChangeSet) -> &'static str {

@@ -52,6 +52,24 @@ fn the_action_annotates_and_writes_sarif() {
 }
 
 #[test]
+fn the_action_passes_on_every_option_of_check() {
+    let project = Project::empty();
+    project.write_program("bin/warpmend", "#!/bin/sh\necho \"$@\"");
+    let (help, action) =
+        (project.expect(0, &["check", "-h"]).stdout, fs::read_to_string(repository("action.yml")).unwrap());
+    let option = regex::Regex::new(r"(?m)^ +(?:-\w, )?--([\w-]+)( <)?").unwrap();
+    let options = Vec::from_iter(option.captures_iter(&help).filter(|found| &found[1] != "help"));
+    assert!(options.len() > 15);
+    for found in options {
+        let (name, variable) = (&found[1], format!("INPUT_{}", found[1].to_uppercase().replace('-', "_")));
+        assert_says(&action, &[&format!("\n  {name}:\n"), &format!("{variable}: ${{{{ inputs.{name} }}}}")]);
+        let passed =
+            project.sh(&format!("PATH=bin:$PATH {variable}=true '{}'", repository("scripts/action.sh").display()));
+        assert_says(&passed, &[&format!(" --{name}{} ", if found.get(2).is_some() { "=true" } else { "" })]);
+    }
+}
+
+#[test]
 fn the_hook_stops_a_commit_with_a_finding() {
     let hooks = fs::read_to_string(repository(".pre-commit-hooks.yaml")).unwrap();
     let entry = hooks.lines().find_map(|line| line.strip_prefix("  entry: ")).unwrap();

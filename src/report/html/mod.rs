@@ -1,48 +1,69 @@
 //! One self-contained page. The user's text travels as JSON, and the page's script shows it only as text nodes.
 
-use std::collections::BTreeMap;
+mod lines;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bstr::ByteSlice;
 use serde::Serialize;
 use serde_json::{Value, json};
-use similar::ChangeTag;
 
-use super::diff::{self, Hunk, Passage};
-use super::{Diagnostic, Remedy, Report, json, text};
+use self::lines::Line;
+use super::baseline::Fingerprints;
+use super::{Diagnostic, Remedy, Report, diff, json, summary, text};
+use crate::analysis::Witness;
 use crate::driver::{Change, ChangeKey, Pass, Rechecked};
+use crate::rewrite::ASSUMPTIONS;
 use crate::target;
 
 const EXCERPT_LINES_BESIDE: usize = 3;
-const MOST_CHARS_OF_A_LINE: usize = 400;
+
+/// Each may use what the earlier ones declare.
+const SCRIPTS: [&str; 7] = [
+    include_str!("dom.js"),
+    include_str!("code.js"),
+    include_str!("lanes.js"),
+    include_str!("view.js"),
+    include_str!("findings.js"),
+    include_str!("totals.js"),
+    include_str!("page.js"),
+];
 
 #[derive(Serialize)]
 struct Entry<'a> {
+    /// It stays the same when lines move, so that a link outlives one report.
+    id: String,
     #[serde(flatten)]
     finding: json::Finding<'a>,
     harm: &'a str,
+    because: Vec<Value>,
     /// `safe`, `assumed` or `manual`.
     safety: &'a str,
-    /// Whether its fix waits for an assumption to be accepted.
-    held: bool,
+    /// The ids of its fix's assumptions, and of those among them that are not accepted.
+    assumes: BTreeSet<&'a str>,
+    awaits: BTreeSet<&'a str>,
     /// Why the planned fix failed the re-check.
     failure: Option<&'a str>,
     /// Indices into the page's changes.
     changes: Vec<usize>,
-    lanes: Option<Value>,
-    excerpt: Value,
+    lanes: Option<&'a Witness>,
+    excerpt: Vec<Line>,
 }
 
 /// `report` is of `first`. `rechecked` started from that too, and took every change that passed, assumed or not.
 pub fn html(report: &Report, first: &Arc<Pass>, rechecked: &Rechecked) -> String {
-    let outcomes = Outcomes::new(first, rechecked);
-    let entries: Vec<_> = report.diagnostics.iter().map(|diagnostic| outcomes.entry(report, diagnostic)).collect();
+    let (outcomes, mut fingerprints) = (Outcomes::new(first, rechecked), Fingerprints::default());
+    let entry = |diagnostic| outcomes.entry(report, diagnostic, fingerprints.of(report, diagnostic));
+    let project = &report.pass.project;
     let data = json!({
         "project": report.settings.root().file_name().unwrap_or_default().to_string_lossy(),
         "targets": Vec::from_iter(report.settings.targets.iter().copied().map(target::describe)),
         "from": report.settings.from.map(target::describe),
-        "sites": report.pass.project.sites,
-        "findings": entries,
+        "files": project.chosen.iter().filter(|&&file| project.holds_cuda(file)).count(),
+        "coverage": anstream::adapter::strip_str(&summary::coverage(report.pass)).to_string(),
+        "hidden": summary::hidden(report),
+        "meanings": BTreeMap::from_iter(ASSUMPTIONS.iter().copied()),
+        "findings": Vec::from_iter(report.diagnostics.iter().map(entry)),
         "changes": Vec::from_iter(rechecked.taken.iter().map(|change| shown(report, change))),
         "unanalyzed": json::unanalyzed(report),
     });
@@ -50,7 +71,7 @@ pub fn html(report: &Report, first: &Arc<Pass>, rechecked: &Rechecked) -> String
     let data = data.to_string().replace('<', "\\u003c");
     include_str!("page.html")
         .replace("/*STYLE*/", include_str!("page.css"))
-        .replace("/*SCRIPT*/", include_str!("page.js"))
+        .replace("/*SCRIPT*/", &SCRIPTS.join("\n"))
         .replace("/*DATA*/", &data)
 }
 
@@ -81,7 +102,7 @@ impl<'a> Outcomes<'a> {
         Outcomes { taken: &rechecked.taken, first_round, later_rounds, failures: failures.collect() }
     }
 
-    fn entry(&self, report: &Report, diagnostic: &'a Diagnostic) -> Entry<'a> {
+    fn entry(&self, report: &Report, diagnostic: &'a Diagnostic, id: String) -> Entry<'a> {
         let key = ((diagnostic.span.file, diagnostic.function.to_owned()), diagnostic.rule);
         let first = diagnostic.finding.and_then(|finding| self.first_round.get(&finding));
         let mut changes: Vec<_> =
@@ -90,59 +111,45 @@ impl<'a> Outcomes<'a> {
         let sets = || changes.iter().map(|&index| self.taken[index].set());
         let failure = diagnostic.finding.and_then(|finding| self.failures.get(&finding).copied());
         let unsettled = matches!(diagnostic.remedy, Remedy::Fix(_)).then_some("its change did not pass the re-check");
+        let reason =
+            |(place, message): (&super::Place, _)| json!({"path": place.path, "line": place.line, "message": message});
         Entry {
+            id,
             finding: json::Finding::new(diagnostic),
             harm: diagnostic.harm,
+            because: diagnostic.reasons().into_iter().map(reason).collect(),
             // "assumed" sorts before "safe".
             safety: sets().map(text::safety).min().unwrap_or("manual"),
-            held: !sets().all(|set| report.settings.accepted.allows(set)),
+            assumes: sets().flat_map(|set| set.assumptions()).map(|it| it.id).collect(),
+            awaits: sets().flat_map(|set| report.settings.accepted.missing(set)).map(|it| it.id).collect(),
             failure: failure.or(unsettled).filter(|_| changes.is_empty()),
-            lanes: diagnostic.witness.filter(|witness| !witness.reach.is_empty()).map(|witness| {
-                json!({"block": witness.block, "reach": witness.reach, "named": witness.named, "read": witness.read})
-            }),
+            lanes: diagnostic.witness.filter(|witness| !witness.reach.is_empty()),
             excerpt: excerpt(report, diagnostic),
             changes,
         }
     }
 }
 
-fn excerpt(report: &Report, diagnostic: &Diagnostic) -> Value {
+fn excerpt(report: &Report, diagnostic: &Diagnostic) -> Vec<Line> {
     let bytes = report.pass.sources().get(diagnostic.span.file).map_or(&[][..], |file| &file.bytes);
-    let start = diagnostic.span.start as usize;
-    let lines = bytes[text::lines_around(bytes, start..start, EXCERPT_LINES_BESIDE)].lines().map(line_text);
-    let before = EXCERPT_LINES_BESIDE.min((diagnostic.place.line as usize).saturating_sub(1));
-    json!({"first": diagnostic.place.line as usize - before, "lines": Vec::from_iter(lines)})
+    let place = diagnostic.span.range();
+    let around = text::lines_around(bytes, place.start..place.start, EXCERPT_LINES_BESIDE);
+    let first = (diagnostic.place.line as usize).saturating_sub(EXCERPT_LINES_BESIDE).max(1);
+    lines::excerpt(&bytes[around.clone()], first, place.start - around.start..place.end - around.start)
 }
 
 fn shown(report: &Report, change: &Change) -> Value {
-    let passages = diff::passages(change);
-    let hunks =
-        |passage: &Passage| Vec::from_iter(passage.text.hunks().iter().map(|it| hunk(it, passage.lines_before)));
-    let files = passages.chunk_by(|a, b| a.text.id == b.text.id).map(|file| {
-        json!({"path": report.settings.shown(file[0].text.path), "hunks": Vec::from_iter(file.iter().flat_map(hunks))})
-    });
+    let mut files = Vec::new();
+    for passages in diff::passages(change).chunk_by(|a, b| a.text.id == b.text.id) {
+        let hunks = passages.iter().flat_map(|it| lines::side_by_side(&it.text.old, &it.text.new, it.lines_before));
+        files.push(json!({"path": report.settings.shown(passages[0].text.path), "hunks": Vec::from_iter(hunks)}));
+    }
     json!({
+        "function": change.set().function,
         "reasons": change.set().reasons,
         "assumptions": Vec::from_iter(change.set().assumptions().map(text::assumption)),
-        "files": Vec::from_iter(files),
+        "files": files,
     })
-}
-
-fn hunk(hunk: &Hunk, [old, new]: [usize; 2]) -> Value {
-    let lines = hunk.lines.iter().map(|line| {
-        let sign = match line.tag() {
-            ChangeTag::Equal => " ",
-            ChangeTag::Delete => "-",
-            ChangeTag::Insert => "+",
-        };
-        sign.to_owned() + &line_text(line.value())
-    });
-    let (old, new) = (old + hunk.ops[0].old_range().start + 1, new + hunk.ops[0].new_range().start + 1);
-    json!({"old": old, "new": new, "lines": Vec::from_iter(lines)})
-}
-
-fn line_text(line: &[u8]) -> String {
-    line.trim_ascii_end().chars().take(MOST_CHARS_OF_A_LINE).collect()
 }
 
 pub fn is_start_of_report(head: &[u8]) -> bool {
