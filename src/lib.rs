@@ -4,6 +4,7 @@
 
 pub mod analysis;
 pub mod apply;
+pub mod builtins;
 pub mod checkout;
 pub mod cli;
 pub mod config;

@@ -110,7 +110,7 @@ pub fn is_exchanged(function: &Function, param: VarId) -> bool {
     let mut exchanged = false;
     Node::Stmt(&function.body).walk(&mut |node| {
         if let Node::Expr(Expr { kind: ExprKind::Call(call), .. }) = node
-            && let Some(intrinsic) = super::survey::builtin_name(call).and_then(|name| Intrinsic::named(name))
+            && let Some(intrinsic) = call.bodiless_name().and_then(|name| Intrinsic::named(name))
             && intrinsic.operation != Operation::Sync
             && let Some(operand) = call.args.get(usize::from(intrinsic.members == Members::Mask))
         {

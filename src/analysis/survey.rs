@@ -2,9 +2,10 @@
 
 use std::cell::OnceCell;
 
+use crate::builtins::{self, Builtin, Meaning};
 use crate::ir::{
-    Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Operation, Role, Space, Special,
-    StmtKind, Storage, Type, UnaryOp, Unit, VarId, ptx,
+    Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Role, Space, Special, StmtKind,
+    Storage, Type, UnaryOp, Unit, VarId, ptx,
 };
 use crate::source::Loc;
 
@@ -125,42 +126,8 @@ impl Survey {
     }
 }
 
-/// The name of a call that no function of the project answers.
-pub fn builtin_name(call: &Call) -> Option<&Name> {
-    match &call.callee {
-        Callee::Builtin(name) => Some(name),
-        Callee::Unresolved { name, candidates } if candidates.is_empty() => Some(name),
-        _ => None,
-    }
-}
-
-/// What a function of cooperative groups does, if its group's members must all call it.
-pub fn group_operation(name: &str) -> Option<Operation> {
-    match name {
-        "sync" | "synchronize" | "wait" | "wait_prior" => Some(Operation::Sync),
-        "reduce"
-        | "inclusive_scan"
-        | "exclusive_scan"
-        | "binary_partition"
-        | "labeled_partition"
-        | "reduce_store_async"
-        | "reduce_update_async"
-        | "inclusive_scan_update"
-        | "exclusive_scan_update" => Some(Operation::Collective),
-        _ => Operation::named(name),
-    }
-}
-
 fn intrinsic_of(unit: &Unit, call: &Call) -> Option<(Name, Intrinsic)> {
-    let name = builtin_name(call)?;
-    let group = |operation| Intrinsic { operation, members: Members::Group };
-    let intrinsic = match call.object.as_ref().or(call.args.first()).map(|subject| &unit[subject.ty]) {
-        _ if &**name == "coalesced_threads" => group(Operation::ActiveMask),
-        Some(Type::Group(_)) => group(group_operation(name)?),
-        Some(Type::Collective(_)) if call.object.is_some() => group(Operation::Collective),
-        _ => Intrinsic::named(name).filter(|_| call.object.is_none())?,
-    };
-    Some((name.clone(), intrinsic))
+    Some((call.bodiless_name()?.clone(), unit.builtin(call)?.intrinsic()?))
 }
 
 fn outline(unit: &Unit, function: &Function) -> Outline {
@@ -215,11 +182,11 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
                         Callee::Unresolved { name, .. } => {
                             uses.context = true;
                             uses.site |= Intrinsic::named(name).is_some()
-                                || (call.object.is_some() && group_operation(name).is_some());
+                                || (call.object.is_some() && builtins::of_group(name).is_some_and(Builtin::is_site));
                         }
-                        Callee::Builtin(name) => {
-                            uses.thread[0] |= &**name == "thread_rank";
-                            uses.warp_memory |= &**name == "__threadfence_block";
+                        Callee::Builtin(_) => {
+                            uses.thread[0] |= unit.meaning(call) == Some(Meaning::Rank);
+                            uses.warp_memory |= unit.meaning(call) == Some(Meaning::BlockFence);
                             uses.context |= call.args.is_empty();
                         }
                     }

@@ -8,8 +8,10 @@ use super::launch::{callers, with_callers};
 use super::links::definers;
 use super::lower::{Import, Lowered};
 use super::unanalyzed::Unanalyzed;
+use crate::builtins::{self, Builtin};
 use crate::ir::{
-    Callee, Expr, ExprKind, Function, Intrinsic, Name, Node, ParseError, Space, Stmt, StmtKind, Storage, Unit, VarId,
+    Callee, Expr, ExprKind, Function, Intrinsic, Name, Node, Operation, ParseError, Space, Stmt, StmtKind, Storage,
+    Unit, VarId,
 };
 use crate::project::Project;
 use crate::project::scan::Signs;
@@ -36,7 +38,9 @@ pub struct Coverage {
 
 fn is_site(expr: &Expr) -> bool {
     let ExprKind::Call(call) = &expr.kind else { return false };
-    matches!(&call.callee, Callee::Builtin(name) if Intrinsic::named(name).is_some() || &**name == "sync")
+    let Callee::Builtin(name) = &call.callee else { return false };
+    let of_group = builtins::of_group(name).and_then(Builtin::intrinsic);
+    Intrinsic::named(name).is_some() || of_group.is_some_and(|site| site.operation == Operation::Sync)
 }
 
 /// For each function, whether it or one that it calls holds a site.

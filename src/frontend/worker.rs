@@ -112,7 +112,7 @@ impl Parser {
     /// Without it each parse reads the model's text again, which is only slower.
     fn precompile(&mut self) -> Option<()> {
         let name = format!("{FOLDER}/model.h");
-        let model = self.index.parse(&Self::arguments("c++-header"), &[(&name, model::PRELUDE)], true);
+        let model = self.index.parse(&Self::arguments("c++-header"), &[(&name, &model::PRELUDE)], true);
         let folder = Scratch::new().ok()?;
         let path = folder.path().join("model.pch");
         let precompiled = Unnamed::of(model?.save(&path).then(|| File::open(&path))?.ok()?);
@@ -140,7 +140,7 @@ impl Parser {
             arguments.extend(["-Xclang", "-fno-validate-pch", "-include-pch", path].map(String::from));
         } else {
             arguments.extend(["-include", &prelude].map(String::from));
-            files.push((&prelude, model::PRELUDE));
+            files.push((&prelude, &model::PRELUDE));
         }
         let unit = self.index.parse(&arguments, &files, false)?;
         Some(program.with(&unit, &entry, bundle))

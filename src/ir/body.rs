@@ -144,7 +144,7 @@ pub enum ExprKind {
     },
     Unary(UnaryOp, Box<Expr>),
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
-    /// `op` is set for `+=` and its kin, which compute in the type that `sema::constant::computed_in` gives.
+    /// `op` is set for `+=` and its kin, which compute in the common type of the two sides.
     /// A copy or move `operator=` that is trivial or built in is an `Assign` too.
     Assign {
         op: Option<BinaryOp>,

@@ -4,11 +4,11 @@
 
 mod body;
 mod edit;
+mod exprs;
 mod objects;
 mod parts;
 mod print;
 pub mod ptx;
-mod site;
 mod types;
 mod walk;
 
@@ -17,9 +17,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::body::*;
-pub use self::site::*;
+pub use self::exprs::*;
 pub use self::types::*;
 pub use self::walk::Node;
+pub use crate::builtins::{Intrinsic, Members, Operation, Shuffle};
 use crate::source::{FileId, Loc, Span};
 
 pub type Name = Arc<str>;

@@ -65,6 +65,8 @@ pub struct Record {
     /// Making or destroying one runs no user code.
     pub trivial: bool,
     pub has_destructor: bool,
+    /// It has no data, and a member of it or of a specialisation declares shared memory, as `SharedMemory<T>` does.
+    pub lends_shared_memory: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use super::lexer::{Key, Kind, Lexer, Token, closing};
 use super::outline::{self, Item};
 use super::patches::{self, Patch};
 use super::unread;
+use crate::builtins::{self, Builtin, Meaning};
 use crate::ir::{Intrinsic, Operation, ptx};
 
 /// The signs of CUDA in a piece of text.
@@ -148,12 +149,13 @@ fn is_group_site(tokens: &[Token], at: usize, uses_cub: bool) -> bool {
         }
         _ => return false,
     };
+    let folds = |row: &Builtin| matches!(row.meaning, Some(Meaning::Reduce | Meaning::Scan));
     match tokens[..at] {
         [.., qualifier, colons] if colons.is("::") && matches!(qualifier.text, b"cg" | b"cooperative_groups") => {
-            matches!(name, "sync" | "reduce" | "inclusive_scan" | "exclusive_scan")
+            name == "sync" || builtins::of_group(name).is_some_and(folds)
         }
         [.., dot] if dot.is(".") => {
-            let is_collective = uses_cub && ["Sum", "Reduce", "Scan"].iter().any(|ending| name.ends_with(ending));
+            let is_collective = uses_cub && builtins::of_collective(name).is_some_and(folds);
             name == "sync" || takes_operand && (is_collective || Operation::named(name).is_some())
         }
         [.., before] => {

@@ -10,11 +10,11 @@ use super::inactive::inactive_in;
 use super::program::Program;
 use super::syntax::{
     Body, Kind, Layout, Lexed, NameId, Node, Piece, Speller, Test, Text, Token, TokenKind, TypeName, build,
-    element_type, scalar_type, text, words, written,
+    element_type, scalar_type, text, words,
 };
 use super::warp::{Merged, Task};
 use super::{Assumption, Attempt, Edit, Refusal};
-use crate::ir::{self, Expr, ExprKind, Function, Storage, Templating, Type, Unit, VarId};
+use crate::ir::{self, Expr, ExprKind, Function, Storage, Templating, Type, Unit, VarId, written};
 use crate::source::{Loc, Span};
 
 pub struct Draft<'a> {

@@ -2,10 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::syntax::{Lexed, written};
+use super::syntax::Lexed;
 use crate::ir::{
     self, BinaryOp, Call, Callee, Expr, ExprKind, Function, Special, Stmt, StmtKind, Storage, Type, UnaryOp, Unit,
-    VarId,
+    VarId, assigned, operands, variables, written,
 };
 use crate::source::{Loc, Sources, Span};
 
@@ -369,58 +369,4 @@ impl<'a> Effects<'a> {
             _ => written(expr),
         }
     }
-}
-
-/// The target of an assignment, an increment or a decrement.
-pub fn assigned(expr: &Expr) -> Option<&Expr> {
-    use UnaryOp::{PostDecrement, PostIncrement, PreDecrement, PreIncrement};
-    match &expr.kind {
-        ExprKind::Assign { target, .. }
-        | ExprKind::Unary(PreIncrement | PreDecrement | PostIncrement | PostDecrement, target) => Some(target),
-        _ => None,
-    }
-}
-
-pub fn operands(expr: &Expr) -> Vec<&Expr> {
-    let mut found = Vec::new();
-    ir::Node::Expr(expr).children(&mut |child| {
-        if let ir::Node::Expr(child) = child {
-            found.push(child);
-        }
-    });
-    found
-}
-
-pub fn variables(expr: &Expr) -> Vec<VarId> {
-    let mut found = Vec::new();
-    ir::Node::Expr(expr).walk(&mut |node| {
-        if let ir::Node::Expr(Expr { kind: ExprKind::Var(var), .. }) = node {
-            found.push(*var);
-        }
-    });
-    found
-}
-
-/// The test that decides whether `child` of `expr` is evaluated, and which way it must go.
-pub fn condition_of<'a>(expr: &'a Expr, child: &Expr) -> Option<(&'a Expr, bool)> {
-    let is = |operand: &Expr| std::ptr::eq(operand, child);
-    match &expr.kind {
-        ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) if is(right) => {
-            Some((left, *op == BinaryOp::And))
-        }
-        ExprKind::Conditional { cond, then, .. } if !is(cond) => Some((cond, is(then))),
-        _ => None,
-    }
-}
-
-/// The expressions from `root` down to the first that passes the test.
-pub fn path_to<'a>(root: &'a Expr, test: &dyn Fn(&'a Expr) -> bool) -> Option<Vec<&'a Expr>> {
-    let mut path = if test(root) { Vec::new() } else { operands(root).into_iter().find_map(|it| path_to(it, test))? };
-    path.insert(0, root);
-    Some(path)
-}
-
-/// The variable that an expression is.
-pub fn variable(expr: &Expr) -> Option<VarId> {
-    if let ExprKind::Var(var) = written(expr).kind { Some(var) } else { None }
 }

@@ -36,7 +36,7 @@ fn is_unused(draft: &Draft, node: &Node) -> bool {
     let [declarator] = &all[..] else { return false };
     let (variable, usage) = (&draft.unit[declarator.var], &draft.effects.variables[&declarator.var]);
     let is_dropped = |mention: &&ir::Expr| {
-        draft.dropped.iter().any(|dropped| super::effects::path_to(dropped, &|it| std::ptr::eq(it, *mention)).is_some())
+        draft.dropped.iter().any(|dropped| crate::ir::path_to(dropped, &|it| std::ptr::eq(it, *mention)).is_some())
     };
     let is_idle = |init: &ir::Expr| {
         let site = draft.program.facts.sites.get(&init.bare().loc);

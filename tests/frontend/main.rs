@@ -1,5 +1,6 @@
 //! Finding sources, lowering them, and accounting for every site, on good input and on bad.
 
+mod builtins;
 #[path = "../common/mod.rs"]
 mod common;
 mod gaps;

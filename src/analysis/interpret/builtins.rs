@@ -3,91 +3,47 @@
 use super::Interpreter;
 use super::value::{Key, Party, Place, Target, Value};
 use crate::analysis::domain::{Freedom, Int, Sym, Taint, Traits};
-use crate::analysis::survey::{Site, group_operation};
+use crate::analysis::survey::Site;
 use crate::analysis::trace::{Action, Cover};
+use crate::builtins::{self, Builtin, Effect, Meaning};
 use crate::ir::{BinaryOp, Call, Expr, ExprKind, Group, Intrinsic, Members, Name, Operation, Special, Type};
-
-/// Functions that a dependent call may name and that mean the same everywhere.
-const WELL_KNOWN: &[&str] = &[
-    "min",
-    "max",
-    "abs",
-    "fabs",
-    "fabsf",
-    "fmin",
-    "fmax",
-    "fminf",
-    "fmaxf",
-    "sqrt",
-    "sqrtf",
-    "rsqrt",
-    "rsqrtf",
-    "exp",
-    "expf",
-    "log",
-    "logf",
-    "pow",
-    "powf",
-    "sin",
-    "cos",
-    "floor",
-    "ceil",
-    "isnan",
-    "isinf",
-    "printf",
-    "forward",
-    "move",
-    "swap",
-    "tiled_partition",
-    "this_thread_block",
-    "coalesced_threads",
-    "tex1Dfetch",
-    "tex1D",
-    "tex2D",
-    "tex3D",
-];
-
-/// Whether the name of a function whose body is not in sight says that it may wait for other threads.
-pub(super) fn may_wait(name: &str) -> bool {
-    let name = name.to_lowercase();
-    ["sync", "barrier", "wait", "arrive"].iter().any(|word| name.contains(word))
-}
 
 impl<'u> Interpreter<'u> {
     /// Whether a call that did not resolve is one of the built-in model's.
     pub(super) fn is_builtin(&mut self, call: &'u Call, name: &str) -> bool {
-        let takes_group = group_operation(name).is_some()
+        let takes_group = builtins::of_group(name).is_some()
             && call.args.first().is_some_and(|first| {
                 let place = matches!(first.kind, ExprKind::Var(_)).then(|| self.place(first));
                 place.is_some_and(|place| matches!(self.peek(&place), Value::Group(_)))
             });
-        call.object.is_none()
-            && (name.starts_with("__")
-                || name.starts_with("atomic")
-                || name.starts_with("make_") && name.ends_with(['2', '3', '4'])
-                || WELL_KNOWN.contains(&name)
-                || takes_group)
+        // A project's own overloads of what touches no memory are taken to mean the same.
+        let is_alike = |row: &Builtin| {
+            call.callee.targets().is_empty() || row.is_site() || matches!(row.effect, Effect::None | Effect::Atomic)
+        };
+        call.object.is_none() && (takes_group || builtins::function(name).is_some_and(is_alike))
     }
 
     pub(super) fn builtin(&mut self, expr: &'u Expr, call: &'u Call, name: &'u Name, object: Option<Place>) -> Value {
         let subject = object.as_ref().map(|object| self.load(object, &expr.loc));
         let subject = subject.zip(call.object.as_ref()).map(|(value, object)| self.typed(value, object.ty));
-        match (&**name, &call.args[..], &subject) {
+        let row = if object.is_some() { builtins::member(name) } else { builtins::function(name) };
+        let meaning = row.and_then(|row| row.meaning);
+        match (meaning, &call.args[..], &subject) {
             (_, _, Some(Value::Collective(party))) => return self.library_collective(expr, call, name, *party),
-            ("forward" | "move" | "as_const", [only], None) => return Value::Reference(self.place(only)),
-            ("swap", [a, b], None) => {
+            (Some(Meaning::SameObject), [only], None) => return Value::Reference(self.place(only)),
+            (Some(Meaning::Swap), [a, b], None) => {
                 let (first, second) = (self.place(a), self.place(b));
                 let (x, y) = (self.load(&first, &a.loc), self.load(&second, &b.loc));
                 self.assign(&first, y, &a.loc);
                 self.assign(&second, x, &b.loc);
                 return Value::UNSET;
             }
-            ("memcpy" | "__builtin_memcpy", [to, from, bytes], None) => return self.copy(to, from, bytes),
-            ("__ldg" | "__ldcg" | "__ldca" | "__ldcs" | "__ldcv" | "__ldlu", [pointer], None) => {
+            (Some(Meaning::Copy), [to, from, bytes], None) => return self.copy(to, from, bytes),
+            (Some(Meaning::Load), [pointer], None) => {
                 let place = self.pointee(pointer);
                 return self.load(&place, &expr.loc);
             }
-            ("operator[]", [index], Some(_))
+            (Some(Meaning::Element), [index], Some(_))
                 if let Some(object) =
                     object.as_ref().filter(|object| matches!(object.target, Target::Local { .. })) =>
             {
@@ -97,8 +53,8 @@ impl<'u> Interpreter<'u> {
                 }
                 return Value::Reference(element);
             }
-            (_, [pointer, operands @ ..], None) if name.starts_with("atomic") => {
-                return self.atomic(expr, name, pointer, operands);
+            (_, [pointer, operands @ ..], None) if row.is_some_and(|row| row.effect == Effect::Atomic) => {
+                return self.atomic(expr, meaning != Some(Meaning::Exchange), pointer, operands);
             }
             _ => {}
         }
@@ -119,24 +75,25 @@ impl<'u> Interpreter<'u> {
             self.write_through(&args, result, &expr.loc);
             return Value::Int(result);
         }
-        match (&**name, &args[..]) {
-            ("this_thread_block", _) => Value::Group(Party::Block),
-            ("this_grid", _) => Value::Group(Party::Grid),
-            ("this_thread", _) => Value::Group(Party::Tile(1)),
-            ("coalesced_threads", _) => {
-                let intrinsic = Intrinsic { operation: Operation::ActiveMask, members: Members::Group };
+        match (meaning, &args[..]) {
+            (Some(Meaning::ThisBlock), _) => Value::Group(Party::Block),
+            (Some(Meaning::ThisGrid), _) => Value::Group(Party::Grid),
+            (Some(Meaning::ThisThread), _) => Value::Group(Party::Tile(1)),
+            _ if let Some(intrinsic) = row.and_then(Builtin::intrinsic)
+                && intrinsic.operation == Operation::ActiveMask =>
+            {
                 let site = Site { loc: expr.loc, name: name.clone(), intrinsic, in_ptx: false };
                 Value::Group(Party::Coalesced(self.collective(&site, &expr.loc, Party::Implicit, &[])))
             }
-            ("__builtin_expect" | "raw_pointer_cast" | "__builtin_assume_aligned", [first, ..]) => first.clone(),
-            (_, [_, _, ..]) if name.starts_with("make_") && name.ends_with(['2', '3', '4']) => {
+            (Some(Meaning::FirstArgument), [first, ..]) => first.clone(),
+            (Some(Meaning::Vector), [_, _, ..]) => {
                 let fields = ["x", "y", "z", "w"].into_iter().zip(args);
                 fields.fold(Value::UNSET, |object, (field, part)| {
                     self.with_part(object, &[Key::Field(field.into())], part)
                 })
             }
             _ => {
-                let result = self.library_function(expr, name, &numbers);
+                let result = self.library_function(expr, name, row.or(builtins::member(name)), &numbers);
                 self.write_through(&args, result, &expr.loc);
                 self.typed(Value::Int(result), expr.ty)
             }
@@ -179,41 +136,42 @@ impl<'u> Interpreter<'u> {
         }
     }
 
-    fn library_function(&mut self, expr: &'u Expr, name: &Name, args: &[Int]) -> Int {
+    fn library_function(&mut self, expr: &'u Expr, name: &Name, row: Option<&Builtin>, args: &[Int]) -> Int {
+        let (meaning, effect) = (row.and_then(|row| row.meaning), row.map(|row| row.effect));
         let is_float = matches!(self.unit[expr.ty], Type::Float { .. });
         let bits = |function: fn(u32) -> u32| move |value: i64| i64::from(function(value as u32));
-        let count: &dyn Fn(i64) -> i64 = match (&**name, args) {
-            ("min" | "umin" | "llmin" | "ullmin" | "max" | "umax" | "llmax" | "ullmax", &[a, b]) if !is_float => {
+        let count: &dyn Fn(i64) -> i64 = match (meaning, args) {
+            (Some(Meaning::Min | Meaning::Max), &[a, b]) if !is_float => {
                 let is_less = self.algebra.binary(BinaryOp::Lt, a, b);
-                return if name.ends_with("min") {
+                return if meaning == Some(Meaning::Min) {
                     self.algebra.select(is_less, a, b)
                 } else {
                     self.algebra.select(is_less, b, a)
                 };
             }
-            ("__mul24" | "__umul24", &[a, b]) => return self.algebra.multiply(a, b),
-            ("__threadfence" | "__threadfence_block" | "__threadfence_system", _) => {
+            (Some(Meaning::Multiply), &[a, b]) => return self.algebra.multiply(a, b),
+            _ if effect == Some(Effect::Fence) => {
                 self.trace.fences.push(self.trace.accesses.len());
                 return Int::ZERO;
             }
-            ("abs", _) => &i64::wrapping_abs,
-            ("__popc", _) => &bits(u32::count_ones),
-            ("__clz", _) => &bits(u32::leading_zeros),
-            ("__brev", _) => &bits(u32::reverse_bits),
-            ("__ffs", _) => &bits(|value| (value.trailing_zeros() + 1) % 33),
+            (Some(Meaning::Abs), _) => &i64::wrapping_abs,
+            (Some(Meaning::CountOnes), _) => &bits(u32::count_ones),
+            (Some(Meaning::LeadingZeros), _) => &bits(u32::leading_zeros),
+            (Some(Meaning::ReverseBits), _) => &bits(u32::reverse_bits),
+            (Some(Meaning::FirstSet), _) => &bits(|value| (value.trailing_zeros() + 1) % 33),
             _ => {
-                if may_wait(name) {
+                if matches!(effect, Some(Effect::Waits | Effect::Unknown)) {
                     self.wait(Cover::Perhaps, &expr.loc);
                 }
-                if matches!(self.unit[expr.ty], Type::Void) || &**name == "printf" {
+                if matches!(self.unit[expr.ty], Type::Void) || meaning == Some(Meaning::Print) {
                     args.iter().for_each(|&arg| self.note_use(arg));
                 }
                 return match args {
-                    [] if matches!(&**name, "max" | "min" | "lowest" | "infinity" | "epsilon" | "quiet_NaN") => {
+                    [] if matches!(meaning, Some(Meaning::Max | Meaning::Min | Meaning::Limit)) => {
                         self.algebra.apply(name, args)
                     }
                     [] => self.algebra.unknown(),
-                    _ if name.starts_with("tex") || name.starts_with("surf") => {
+                    _ if meaning == Some(Meaning::Texel) => {
                         let traits = self.algebra.derived(args);
                         let freedom = traits.freedom.max(Freedom::Free);
                         self.algebra.fresh(Traits { freedom, taint: traits.taint.of_loaded(), ..traits })
@@ -228,14 +186,14 @@ impl<'u> Interpreter<'u> {
         }
     }
 
-    fn atomic(&mut self, expr: &'u Expr, name: &str, pointer: &'u Expr, operands: &'u [Expr]) -> Value {
+    /// Atomics that `combine` leave the same value in either order.
+    fn atomic(&mut self, expr: &'u Expr, combines: bool, pointer: &'u Expr, operands: &'u [Expr]) -> Value {
         let place = self.pointee(pointer);
         for operand in operands {
             let value = self.number(operand);
             self.note_use(value);
             self.check_stored(value, None, &expr.loc);
         }
-        let combines = !name.starts_with("atomicCAS") && !name.starts_with("atomicExch");
         self.record(&place, Action::Atomic(combines), Sym::NONE, &expr.loc);
         let partition = self.algebra.tables.tiles(1);
         Value::Int(self.algebra.fresh(Traits {
@@ -247,10 +205,11 @@ impl<'u> Interpreter<'u> {
 
     /// A member function of one of CUB's collectives. Its results may come back through its arguments.
     fn library_collective(&mut self, expr: &'u Expr, call: &'u Call, name: &Name, party: Party) -> Value {
+        let has_outputs = builtins::of_collective(name).is_none_or(|row| row.changes_arguments);
         for arg in &call.args {
             let place = self.place(arg);
             let held = self.peek(&place);
-            if !self.is_index(&held) && !name.contains("Reduce") && &**name != "Sum" {
+            if !self.is_index(&held) && has_outputs {
                 self.forget(&place);
             } else {
                 let value = self.load(&place, &arg.loc);
@@ -266,23 +225,20 @@ impl<'u> Interpreter<'u> {
 
     fn group_function(&mut self, expr: &'u Expr, call: &'u Call, name: &Name, party: Party, args: &[Value]) -> Value {
         let numbers: Vec<Int> = args.iter().map(|arg| self.scalar(arg)).collect();
-        if let Some(operation) = group_operation(name) {
-            let site = Site {
-                loc: expr.loc,
-                name: name.clone(),
-                intrinsic: Intrinsic { operation, members: Members::Group },
-                in_ptx: false,
-            };
+        let row = builtins::of_group(name);
+        let meaning = row.and_then(|row| row.meaning);
+        if let Some(intrinsic) = row.and_then(Builtin::intrinsic) {
+            let site = Site { loc: expr.loc, name: name.clone(), intrinsic, in_ptx: false };
             let result = self.collective(&site, &expr.loc, party, &numbers);
-            return match (&**name, party) {
-                ("binary_partition" | "labeled_partition", Party::Coalesced(_)) => Value::Group(party),
-                ("binary_partition" | "labeled_partition", _) => Value::Group(Party::Unknown),
+            return match (meaning, party) {
+                (Some(Meaning::Partition), Party::Coalesced(_)) => Value::Group(party),
+                (Some(Meaning::Partition), _) => Value::Group(Party::Unknown),
                 _ => Value::Int(result),
             };
         }
         let threads = Int::of(self.shape.threads().into());
-        Value::Int(match (&**name, party) {
-            ("tiled_partition", _) => {
+        Value::Int(match (meaning, party) {
+            (Some(Meaning::Tile), _) => {
                 let written = call
                     .template_args
                     .iter()
@@ -299,33 +255,35 @@ impl<'u> Interpreter<'u> {
                     _ => Party::Unknown,
                 });
             }
-            ("thread_index", _) => return self.triple(Special::ThreadIdx),
-            ("group_index" | "block_index", _) => return self.triple(Special::BlockIdx),
-            ("group_dim" | "dim_threads", Party::Block) => return self.triple(Special::BlockDim),
-            ("thread_rank", Party::Block) => self.rank,
-            ("thread_rank", Party::Tile(size)) => self.algebra.binary(BinaryOp::Rem, self.rank, Int::of(size as i64)),
-            ("thread_rank", Party::Grid) => {
+            (Some(Meaning::ThreadIndex), _) => return self.triple(Special::ThreadIdx),
+            (Some(Meaning::BlockIndex), _) => return self.triple(Special::BlockIdx),
+            (Some(Meaning::Extents), Party::Block) => return self.triple(Special::BlockDim),
+            (Some(Meaning::Rank), Party::Block) => self.rank,
+            (Some(Meaning::Rank), Party::Tile(size)) => {
+                self.algebra.binary(BinaryOp::Rem, self.rank, Int::of(size as i64))
+            }
+            (Some(Meaning::Rank), Party::Grid) => {
                 let before = self.algebra.multiply(self.coordinates[Special::BlockIdx as usize][0], threads);
                 self.algebra.add(before, self.rank)
             }
-            ("size" | "num_threads" | "group_size", Party::Block) => threads,
-            ("size" | "num_threads" | "group_size", Party::Tile(size)) => Int::of(size as i64),
-            ("size" | "num_threads" | "group_size", Party::Grid) => {
+            (Some(Meaning::Size), Party::Block) => threads,
+            (Some(Meaning::Size), Party::Tile(size)) => Int::of(size as i64),
+            (Some(Meaning::Size), Party::Grid) => {
                 self.algebra.multiply(self.coordinates[Special::GridDim as usize][0], threads)
             }
-            ("meta_group_rank", Party::Tile(size)) => {
+            (Some(Meaning::RankInParent), Party::Tile(size)) => {
                 self.algebra.binary(BinaryOp::Div, self.rank, Int::of(size as i64))
             }
-            ("meta_group_size", Party::Tile(size)) => Int::of(self.shape.threads().div_ceil(size as u32).into()),
-            ("block_rank", _) => self.coordinates[Special::BlockIdx as usize][0],
-            ("num_blocks", _) => self.coordinates[Special::GridDim as usize][0],
-            ("size" | "num_threads" | "group_size", Party::Coalesced(mask)) => self.algebra.apply(name, &[mask]),
-            ("size" | "num_threads" | "group_size" | "meta_group_size" | "is_valid", _) => {
-                self.algebra.uniform(Freedom::Fixed)
+            (Some(Meaning::CountInParent), Party::Tile(size)) => {
+                Int::of(self.shape.threads().div_ceil(size as u32).into())
             }
+            (Some(Meaning::BlockRank), _) => self.coordinates[Special::BlockIdx as usize][0],
+            (Some(Meaning::BlockCount), _) => self.coordinates[Special::GridDim as usize][0],
+            (Some(Meaning::Size), Party::Coalesced(mask)) => self.algebra.apply(name, &[mask]),
+            (Some(Meaning::Size | Meaning::CountInParent | Meaning::Limit), _) => self.algebra.uniform(Freedom::Fixed),
             (_, Party::Coalesced(mask)) => self.blend(&[mask, self.rank]),
             _ => {
-                if may_wait(name) {
+                if row.is_none_or(|row| row.effect == Effect::Waits) {
                     self.wait(Cover::Perhaps, &expr.loc);
                 }
                 self.write_through(args, Int::UNSET, &expr.loc);

@@ -2,14 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::builtins::may_wait;
 use super::flow::Exit;
 use super::places::is_lvalue;
 use super::value::{Place, Target, Value};
 use super::{Frame, Interpreter};
+use crate::analysis::Uniformity;
 use crate::analysis::domain::{Freedom, Int, Taint};
 use crate::analysis::survey::Uses;
-use crate::analysis::trace::{Cover, Scope};
+use crate::analysis::trace::{Cover, Memory, Scope};
 use crate::ir::{
     Call, Callee, Expr, ExprKind, FunctionId, Intrinsic, Name, Role, Templating, Type, TypeId, UnaryOp, VarId,
 };
@@ -308,6 +308,15 @@ impl<'u> Interpreter<'u> {
         int != Int::UNSET && int.as_constant().is_none() && !self.algebra.taint(int).has(Taint::DATA)
     }
 
+    fn is_own_value(&mut self, value: &Value) -> bool {
+        matches!(*value, Value::Int(int) if self.algebra.uniformity(int) < Uniformity::WARP)
+    }
+
+    fn is_shared(&self, place: &Place) -> bool {
+        let Target::Memory { region, .. } = place.target else { return false };
+        self.trace.regions.get(&region).is_some_and(|region| region.memory == Memory::Shared)
+    }
+
     fn lose_argument(&mut self, value: &Value) {
         let used = self.scalar(value);
         self.note_use(used);
@@ -325,11 +334,14 @@ impl<'u> Interpreter<'u> {
         object: Option<Place>,
         discarded: bool,
     ) -> Value {
-        let mut touches_memory = false;
+        // Barriers take groups, memory, or numbers on which a warp agrees. A thread's own values suggest other work.
+        let (mut touches_memory, mut takes_group, mut takes_own_value) = (false, false, false);
         for arg in &call.args {
             if !is_lvalue(arg) {
                 let value = self.evaluate(arg);
                 touches_memory |= matches!(value, Value::Pointer(_) | Value::Group(_));
+                takes_group |= matches!(value, Value::Group(_));
+                takes_own_value |= self.is_own_value(&value);
                 self.lose_argument(&value);
                 continue;
             }
@@ -345,14 +357,17 @@ impl<'u> Interpreter<'u> {
             let is_set = matches!(value, Value::Int(int) if int != Int::UNSET);
             let is_input = is_const || is_set && !discarded || self.is_index(&value);
             touches_memory |= !matches!(value, Value::Int(_)) || value == Value::UNSET;
+            takes_group |= matches!(value, Value::Group(_));
+            takes_own_value |= self.is_own_value(&value);
             if is_input { self.lose_argument(&value) } else { self.forget(&place) }
         }
+        let is_on_shared = object.as_ref().is_some_and(|object| self.is_shared(object));
         if let Some(object) = object.filter(|_| {
             discarded && !matches!(call.object, Some(Expr { kind: ExprKind::Unary(UnaryOp::Deref, _), .. }))
         }) {
             self.forget(&object);
         }
-        if may_wait(name) || discarded && (touches_memory || call.args.is_empty()) {
+        if self.polling || is_on_shared || takes_group || discarded && (touches_memory || !takes_own_value) {
             self.wait(Cover::Perhaps, &expr.loc);
         }
         if discarded || touches_memory {

@@ -7,8 +7,14 @@ use crate::analysis::domain::{ANY, Active, Freedom, Int, Op, Partition, Taint, T
 use crate::analysis::survey::Site;
 use crate::analysis::trace::Cover;
 use crate::analysis::{Fault, SiteFacts, Uniformity, Witness};
-use crate::ir::{BinaryOp, Operation, Shuffle};
+use crate::builtins::{self, Meaning};
+use crate::ir::{BinaryOp, Members, Operation, Shuffle};
 use crate::source::Loc;
+
+/// Whether every member gets the same value from a collective. CUB gives its result to the first alone.
+fn gives_one_result(site: &Site) -> bool {
+    site.intrinsic.members == Members::Mask || builtins::of_group(&site.name).is_some_and(|row| row.is(Meaning::Reduce))
+}
 
 impl<'u> Interpreter<'u> {
     /// `args` are those after the mask or the group.
@@ -82,7 +88,7 @@ impl<'u> Interpreter<'u> {
                 let vote = self.group_result(party, args);
                 self.algebra.truth(vote)
             }
-            Operation::Collective if site.name.contains("reduce") => self.group_result(party, args),
+            Operation::Collective if gives_one_result(site) => self.group_result(party, args),
             Operation::Match | Operation::Collective => {
                 let (group, unknown) = (self.group_result(party, args), self.algebra.unknown());
                 self.blend(&[group, unknown])

@@ -108,8 +108,7 @@ impl<'u> Interpreter<'u> {
     /// What a helper such as `SharedMemory<T>` hands out, where no specialisation of it can be followed.
     pub(super) fn dynamic_shared_pointer(&mut self, object: &Place) -> Option<Value> {
         let record = &self.unit[self.record_of(object)?];
-        if !record.fields.is_empty() || !["shared", "smem"].iter().any(|word| record.name.to_lowercase().contains(word))
-        {
+        if !record.lends_shared_memory {
             return None;
         }
         let region = self.dynamic_shared.unwrap_or_else(|| self.add_region(record.name.clone(), Memory::Shared, None));

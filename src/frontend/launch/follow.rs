@@ -7,6 +7,7 @@ use super::checks::{self, Check};
 use super::effects::{Effects, changed_by, extracted, variable};
 use super::factors::{self, Definitions};
 use super::value::{self, Ints, Value, fit, is_dim3};
+use crate::builtins::{self, Meaning};
 use crate::frontend::lower::Standing;
 use crate::ir::{
     BinaryOp, Call, Callee, Expr, ExprKind, Factors, FunctionId, Launch, Name, Node, RecordId, Space, Special, Stmt,
@@ -456,23 +457,25 @@ impl<'u> Follower<'u> {
             Callee::Function(_) => "",
         };
         call.object.iter().for_each(|object| drop(self.value(object)));
-        let result = match (name, &call.args[..], call.callee.targets()) {
-            (LAUNCH, [grid, block, kernel, args @ ..], _) => {
+        let meaning = call.bodiless_name().and_then(|name| builtins::function(name)?.meaning);
+        let result = match (meaning, &call.args[..], call.callee.targets()) {
+            (_, [grid, block, kernel, args @ ..], _) if name == LAUNCH => {
                 self.launch(span, kernel, [grid, block], args, &call.template_args)
             }
-            ("cudaLaunchKernel" | "cudaLaunchCooperativeKernel", [kernel, grid, block, ..], []) => {
+            (Some(Meaning::Launch), [kernel, grid, block, ..], []) => {
                 self.launch(span, kernel, [grid, block], &[], &[])
             }
-            ("min" | "max", [left, right], []) => {
+            (Some(pick @ (Meaning::Min | Meaning::Max)), [left, right], []) => {
                 let (left, right) = (self.value(left).ints(), self.value(right).ints());
                 let either = Ints::of(left.values.iter().chain(&right.values).map(|value| Some(*value)), false);
-                let picked = left.combine(&right, |a, b| Some(if name == "min" { a.min(b) } else { a.max(b) }));
+                let picked = left.combine(&right, |a, b| Some(if pick == Meaning::Min { a.min(b) } else { a.max(b) }));
                 Value::Int(if picked.values.is_empty() { either } else { picked })
             }
-            // These only ask about a kernel or tune it.
-            (_, _, []) if name.starts_with("cudaFunc") || name.starts_with("cudaOccupancy") => Value::default(),
+            (Some(Meaning::AboutKernel), ..) => Value::default(),
             (_, args, []) => args.iter().map(|arg| self.value(arg)).fold(Value::default(), |unknown, _| unknown),
-            ("", _, &[target]) if self.unit[target].space != Space::Kernel && !self.unit[target].is_virtual => {
+            (_, _, &[target])
+                if name.is_empty() && self.unit[target].space != Space::Kernel && !self.unit[target].is_virtual =>
+            {
                 return self.plain_call(target, call);
             }
             (_, args, all) => {

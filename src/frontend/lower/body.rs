@@ -5,12 +5,13 @@ use std::cell::OnceCell;
 use super::Lowerer;
 use super::tree::{Node, Oracle};
 use super::types::INT;
+use crate::builtins;
 use crate::frontend::clang::Cursor;
 use crate::frontend::launch;
 use crate::frontend::text::{Run, Text};
 use crate::ir::{
-    BinaryOp, Call, Callee, Expr, ExprKind, Field, FunctionId, Intrinsic, Name, RecordId, Special, Stmt, StmtKind,
-    Templating, Type, TypeId, UnaryOp, VarId,
+    BinaryOp, Call, Callee, Expr, ExprKind, Field, FunctionId, Name, RecordId, Special, Stmt, StmtKind, Templating,
+    Type, TypeId, UnaryOp, VarId,
 };
 use crate::project::patches::CONFIGURE;
 use crate::source::Loc;
@@ -192,9 +193,9 @@ impl<'l, 'a, 'tu> Body<'l, 'a, 'tu> {
     /// `any(p)` is `__any(p)`, unless `p` is of a type that an `int` would cut short.
     fn resolve_alias(&mut self, call: &mut Call) {
         if let (Callee::Builtin(name), None, [operand]) = (&mut call.callee, &call.object, &call.args[..])
-            && Intrinsic::is_alias(name)
+            && let Some(intrinsic) = builtins::function(name).and_then(|row| row.alias.as_deref())
         {
-            *name = format!("__{name}").into();
+            *name = intrinsic.into();
             self.damaged |= !matches!(self.type_of(operand.bare().ty), Type::Bool | Type::Int { bytes: ..=4, .. });
         }
     }

@@ -9,6 +9,7 @@ use super::implicit::substituted_function;
 use super::instances::Target;
 use super::tree::Node;
 use super::variables::constant;
+use crate::builtins::{self, Meaning};
 use crate::frontend::clang::Cursor;
 use crate::frontend::launch;
 use crate::frontend::text::QualifiedName;
@@ -134,7 +135,9 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         let (callee, mut template_args) = self.callee(function, name_loc);
         match (&callee, object) {
             (Callee::Builtin(_), Some(object)) if is_conversion => Made::Operand(object),
-            (Callee::Builtin(name), None) if matches!(&**name, "move" | "forward") && args.len() == 1 => {
+            (Callee::Builtin(name), None)
+                if args.len() == 1 && builtins::function(name).is_some_and(|row| row.is(Meaning::SameObject)) =>
+            {
                 Made::Operand(args.remove(0))
             }
             (_, object) => {

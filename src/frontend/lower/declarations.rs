@@ -8,6 +8,7 @@ use crate::frontend::bundle::Sketch;
 use crate::frontend::clang::Cursor;
 use crate::frontend::select::Use;
 use crate::frontend::text::preprocessed::Preprocessed;
+use crate::project::scan::Signs;
 use crate::source::{FileId, Span, covering};
 
 /// A function definition that clang saw, or that only the token scan did.
@@ -43,6 +44,8 @@ pub struct Declarations<'a, 'tu> {
     functions: FxHashMap<String, Vec<Definition<'a, 'tu>>>,
     /// Prototypes, types, variables, enumerators, fields and namespaces.
     others: FxHashMap<String, Vec<Cursor<'tu>>>,
+    /// The classes of which a member function declares shared memory.
+    with_shared_memory: FxHashSet<String>,
 }
 
 /// A constructor of a template is spelled with its arguments.
@@ -81,6 +84,10 @@ impl<'a, 'tu> Declarations<'a, 'tu> {
     }
 
     fn define(&mut self, name: String, definition: Definition<'a, 'tu>) {
+        if definition.sketch.is_some_and(|sketch| sketch.signs.any(Signs::SHARED)) {
+            let class = definition.cursor.and_then(Cursor::parent).filter(|parent| parent.is_class());
+            self.with_shared_memory.extend(class.map(plain_name));
+        }
         self.definitions.push(definition);
         self.functions.entry(name).or_default().push(definition);
     }
@@ -111,6 +118,11 @@ impl<'a, 'tu> Declarations<'a, 'tu> {
 
     pub fn others(&self, name: &str) -> &[Cursor<'tu>] {
         self.others.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether a member of the class does, or one of another specialisation of its template.
+    pub fn declares_shared_memory(&self, class: Cursor) -> bool {
+        !self.with_shared_memory.is_empty() && self.with_shared_memory.contains(&plain_name(class))
     }
 
     pub fn has(&self, name: &str) -> bool {

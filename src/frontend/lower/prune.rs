@@ -4,10 +4,11 @@ use rustc_hash::FxHashSet;
 
 use super::link::bodiless;
 use super::{Lowered, Lowerer, Program};
+use crate::builtins::{Builtin, Meaning};
 use crate::frontend::bundle::Context;
 use crate::frontend::launch::{self, is_launch};
 use crate::ir::{
-    Callee, Expr, ExprKind, FunctionId, Intrinsic, Length, Node, RecordId, Role, Space, Special, Storage, Type, Unit,
+    Callee, Expr, ExprKind, FunctionId, Length, Node, RecordId, Role, Space, Special, Storage, Type, Unit,
 };
 
 /// Gives each function in an expression its new id.
@@ -52,6 +53,10 @@ impl Lowerer<'_, '_> {
     }
 }
 
+fn is_for_blocks(row: &Builtin) -> bool {
+    row.intrinsic().is_some() || row.is(Meaning::ThisBlock)
+}
+
 impl Program {
     /// Whether a function that does not say where it runs can only run on the device.
     fn is_device_like(&self, at: usize) -> bool {
@@ -64,9 +69,7 @@ impl Program {
                 ExprKind::Special(special) => *special != Special::WarpSize,
                 ExprKind::Var(variable) => self.unit[*variable].storage == Storage::Shared,
                 ExprKind::Call(call) => match &call.callee {
-                    Callee::Builtin(name) => {
-                        Intrinsic::named(name).is_some() || matches!(&**name, "sync" | "this_thread_block")
-                    }
+                    Callee::Builtin(_) => self.unit.builtin(call).is_some_and(is_for_blocks),
                     _ => !expr.referenced().is_empty() && expr.referenced().iter().all(is_device_only),
                 },
                 _ => false,

@@ -184,6 +184,7 @@ impl<'tu> Lowerer<'_, 'tu> {
         let is_user_made =
             |kind| !is_model && members.iter().any(|member| member.templated_kind() == kind && !member.is_defaulted());
         let (has_destructor, has_constructor) = (is_user_made(CXCursor_Destructor), is_user_made(CXCursor_Constructor));
+        let has_no_data = !is_model && members.iter().all(|member| member.kind() != CXCursor_FieldDecl);
         let name = class.spelling();
         let id = self.add_record(
             Record {
@@ -196,6 +197,7 @@ impl<'tu> Lowerer<'_, 'tu> {
                 methods: Vec::new(),
                 trivial: !has_constructor && !has_destructor,
                 has_destructor,
+                lends_shared_memory: has_no_data && self.declarations.declares_shared_memory(class),
             },
             Some(class),
         );

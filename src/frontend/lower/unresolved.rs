@@ -6,10 +6,11 @@ use super::body::{Body, Made};
 use super::call::call;
 use super::declarations::{Definition, plain_name};
 use super::types::INT;
+use crate::builtins::{self, Effect, Meaning};
 use crate::frontend::clang::Cursor;
+use crate::frontend::launch;
 use crate::frontend::text::QualifiedName;
-use crate::frontend::{launch, model};
-use crate::ir::{Call, Callee, Expr, ExprKind, Group, Intrinsic, Name, Notation, Operation, Type, TypeId};
+use crate::ir::{Call, Callee, Expr, ExprKind, Group, Members, Name, Notation, Operation, Type, TypeId};
 use crate::project::scan::Signs;
 use crate::source::Loc;
 
@@ -24,6 +25,11 @@ pub fn accepts(function: Cursor, count: usize) -> bool {
     let least =
         parameters.iter().take_while(|parameter| parameter.initializer().is_none() && !is_pack(parameter)).count();
     function.is_invalid() || count >= least && (count <= parameters.len() || parameters.iter().any(is_pack))
+}
+
+/// Whether C++ keeps the name for the toolkit.
+fn is_reserved(name: &str) -> bool {
+    name.starts_with("__")
 }
 
 impl<'a, 'tu> Body<'_, 'a, 'tu> {
@@ -112,7 +118,8 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             return self.object_call(object, args);
         }
         let in_library = qualifier.is_some_and(|qualifier| self.is_library(qualifier));
-        if in_library && matches!(word, "move" | "forward") && args.len() == 1 {
+        let row = builtins::function(word);
+        if in_library && row.is_some_and(|row| row.is(Meaning::SameObject)) && args.len() == 1 {
             return Made::Operand(args.remove(0));
         }
         let on_group = object
@@ -133,19 +140,19 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
         // Clang offers no overloads where a missing type broke the project's own prototype.
         let is_declared = || {
             let is_broken = |other: &Cursor| other.is_function() && other.is_invalid() && other.definition().is_none();
-            !word.starts_with("__") && self.unit.declarations.others(word).iter().any(is_broken)
+            !is_reserved(word) && self.unit.declarations.others(word).iter().any(is_broken)
         };
         let in_model = object.is_none()
             && (overloads.iter().any(|overload| self.unit.is_model(*overload))
-                || (qualifier.is_none() && !is_declared() || in_library) && model::has_function(word));
+                || (qualifier.is_none() && !is_declared() || in_library) && builtins::has_name(word));
         // Projects overload the intrinsics for their own types. Of an unknown type, the intrinsic says more.
-        let is_wrapped = !word.starts_with("__") && !word.starts_with("atomic")
+        let is_wrapped = !is_reserved(word) && row.is_none_or(|row| row.effect != Effect::Atomic)
             || args.iter().take(2).any(|arg| self.record(arg.ty).is_some());
         if on_group || in_model && (definitions.is_empty() || !is_wrapped) {
             self.unit.loose_names.extend(definitions.first().map(|_| (word.into(), name_loc.span)));
             return call(Callee::Builtin(word.into()), self.notation(name), object, args, template_args);
         }
-        if object.is_none() || self.depth > 0 && !model::has_function(word) {
+        if object.is_none() || self.depth > 0 && !builtins::has_name(word) {
             self.note_if_unknown(name);
         }
         let is_method =
@@ -202,20 +209,22 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
     pub fn result_of(&mut self, call: &Call) -> TypeId {
         let Callee::Builtin(name) = &call.callee else { return TypeId::UNKNOWN };
         let argument = |at: usize| call.args.get(at).map_or(TypeId::UNKNOWN, |arg| arg.ty);
-        let ty = match (
-            Intrinsic::named(name).map(|intrinsic| intrinsic.operation).or_else(|| Operation::named(name)),
-            &**name,
-        ) {
-            (Some(Operation::Shuffle(_)), _) => return argument(usize::from(name.ends_with("_sync"))),
+        let Some(row) = builtins::function(name).or(builtins::of_group(name)) else { return TypeId::UNKNOWN };
+        let site = row.intrinsic();
+        let members = site.map(|site| site.members);
+        let ty = match (site.map(|site| site.operation), row.meaning) {
+            (Some(Operation::Shuffle(_)), _) => return argument(usize::from(members == Some(Members::Mask))),
             (Some(Operation::Sync), _) => Type::Void,
+            (Some(Operation::ActiveMask), _) if members == Some(Members::Group) => Type::Group(Group::Coalesced),
             (Some(Operation::Ballot | Operation::ActiveMask | Operation::Match), _)
-            | (_, "thread_rank" | "size" | "meta_group_rank") => Type::Int { bytes: 4, signed: false },
-            (Some(Operation::Any | Operation::All | Operation::SyncVote), _) | (_, "__popc" | "__ffs" | "__clz") => INT,
-            (_, "min" | "max") if argument(0) == argument(1) => return argument(0),
-            (_, "this_grid") => Type::Group(Group::Grid),
-            (_, "this_thread_block") => Type::Group(Group::Block),
-            (_, "coalesced_threads" | "binary_partition" | "labeled_partition") => Type::Group(Group::Coalesced),
-            (_, "tiled_partition") => match call.template_args.first() {
+            | (_, Some(Meaning::Rank | Meaning::Size | Meaning::RankInParent)) => Type::Int { bytes: 4, signed: false },
+            (Some(Operation::Any | Operation::All | Operation::SyncVote), _)
+            | (_, Some(Meaning::CountOnes | Meaning::FirstSet | Meaning::LeadingZeros)) => INT,
+            (_, Some(Meaning::Min | Meaning::Max)) if argument(0) == argument(1) => return argument(0),
+            (_, Some(Meaning::ThisGrid)) => Type::Group(Group::Grid),
+            (_, Some(Meaning::ThisBlock)) => Type::Group(Group::Block),
+            (_, Some(Meaning::Partition)) => Type::Group(Group::Coalesced),
+            (_, Some(Meaning::Tile)) => match call.template_args.first() {
                 Some(size) => Type::Group(Group::Tile(
                     size.as_ref().and_then(|size| u32::try_from(launch::fold(&self.unit.unit, size)?).ok()),
                 )),

@@ -3,9 +3,7 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashSet;
-
-use crate::project::lexer::Lexer;
+use crate::builtins;
 use crate::project::{Flags, Job};
 use crate::source::FileId;
 use crate::target::{Features, Target};
@@ -13,12 +11,24 @@ use crate::target::{Features, Target};
 /// Stands for every built-in text in a span.
 pub const FILE: FileId = FileId(0, 0);
 
-pub const PRELUDE: &str = concat!(
-    include_str!("standard.h"),
-    include_str!("cuda.h"),
-    include_str!("libraries.h"),
-    include_str!("upgraded.h")
-);
+/// The headers, with the functions of the table of built-ins declared at each line that asks for them.
+pub static PRELUDE: LazyLock<String> = LazyLock::new(|| {
+    let headers = [
+        include_str!("c.h"),
+        include_str!("cuda.h"),
+        include_str!("standard.h"),
+        include_str!("libraries.h"),
+        include_str!("upgraded.h"),
+    ];
+    let mut text = String::new();
+    for line in headers.iter().flat_map(|header| header.split_inclusive('\n')) {
+        match line.trim().strip_prefix("// builtins: ") {
+            Some(scope) => text += &builtins::declared_in(scope),
+            None => text += line,
+        }
+    }
+    text
+});
 
 /// What a header of each library holds. The first is for every other header that the tree lacks.
 ///
@@ -35,22 +45,6 @@ pub const LIBRARY_HEADERS: [&str; 5] = [
 pub fn library_header(spelled: &str) -> usize {
     let folders = ["cooperative_groups", "cub/", "thrust/", "cuda/"];
     folders.iter().position(|folder| spelled.starts_with(folder)).map_or(0, |at| at + 1)
-}
-
-/// Whether the model has a function of this name, in any namespace or class.
-pub fn has_function(name: &str) -> bool {
-    static NAMES: LazyLock<FxHashSet<&[u8]>> = LazyLock::new(|| {
-        let tokens: Vec<_> = Lexer::new(PRELUDE.as_bytes()).collect();
-        let declared = tokens.windows(2).filter(|pair| pair[1].is("(")).map(|pair| pair[0].text);
-        let generated =
-            tokens.windows(3).filter(|three| three[0].text.starts_with(b"WARPMEND_")).map(|three| three[2].text);
-        declared.chain(generated).collect()
-    });
-    let known = |name: &str| NAMES.contains(name.as_bytes());
-    let is_family = ["atomic", "surf", "__builtin_"].iter().any(|prefix| name.starts_with(prefix))
-        || name.starts_with("make_") && name.ends_with(['1', '2', '3', '4']);
-    let is_rounded = name.starts_with("__") && ["_rn", "_rz", "_ru", "_rd"].iter().any(|suffix| name.ends_with(suffix));
-    known(name) || is_family || is_rounded || name.strip_suffix('f').is_some_and(known)
 }
 
 /// The macros that nvcc would predefine for the target, then those of the job.

@@ -130,7 +130,7 @@ impl<'a> Preprocessed<'a> {
         match self.file(file) {
             Some(file) => &file.text,
             None if file == ENTRY => self.entry,
-            None => model::PRELUDE,
+            None => &model::PRELUDE,
         }
     }
 

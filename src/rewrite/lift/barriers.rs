@@ -6,11 +6,11 @@ use super::split::{Part, Site, Sites, split};
 use super::switch::to_branches;
 use crate::analysis::Uniformity;
 use crate::ir;
+use crate::ir::{variables, written};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::variables;
 use crate::rewrite::parameter::add_parameter;
 use crate::rewrite::program::Barrier;
-use crate::rewrite::syntax::{Body, Jump, Kind, Node, Piece, Test, Text, empty_at, written};
+use crate::rewrite::syntax::{Body, Jump, Kind, Node, Piece, Test, Text, empty_at};
 use crate::rewrite::{Attempt, Refusal, loc_of};
 use crate::source::Span;
 

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::hoist::{is_lvalue, widen_scope};
 use crate::analysis::Uniformity;
-use crate::ir::{self, BinaryOp, Call, Callee, Expr, ExprKind, Stmt, StmtKind, Type};
+use crate::builtins::Meaning;
+use crate::ir::{self, BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, Type, condition_of, operands, written};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{condition_of, operands};
 use crate::rewrite::parameter::pass_argument;
 use crate::rewrite::program::Barrier;
 use crate::rewrite::syntax::{
-    Arguments, Body, CallEdit, Kind, Local, Node, Piece, Precedence, Test, Text, element_type, text, written,
+    Arguments, Body, CallEdit, Kind, Local, Node, Piece, Precedence, Test, Text, element_type, text,
 };
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Loc;
@@ -157,7 +157,7 @@ pub fn guard_call<'a>(draft: &mut Draft<'a>, node: &Node<'a>, guard: Test<'a>) -
     match barrier(draft, expr) {
         Some(Barrier::Vote) => {
             let arg = call.args.first().ok_or_else(Refusal::macro_in_the_way)?;
-            let is_and = matches!(&call.callee, Callee::Builtin(name) | Callee::Unresolved { name, .. } if name.ends_with("_and"));
+            let is_and = draft.unit.meaning(call) == Some(Meaning::AllAgree);
             let before = match is_and {
                 true => text![test(draft, &guard.negated(), Precedence::Bitwise), " || "],
                 false => text![test(draft, &guard, Precedence::And), " && "],
@@ -268,7 +268,7 @@ pub fn merge_calls<'a>(
     let callee = draft.program.callees(draft.unit, first).first().copied();
     let mut merged = text![head(first).unwrap_or_default(), "("];
     for (index, (a, b)) in call.args.iter().zip(&other.args).enumerate() {
-        let same_variables = crate::rewrite::effects::variables(a) == crate::rewrite::effects::variables(b);
+        let same_variables = crate::ir::variables(a) == crate::ir::variables(b);
         merged.push(if index > 0 { ", " } else { "" });
         if sources.bytes(ours.argument(index)) == sources.bytes(theirs.argument(index)) && same_variables {
             merged.push(a);

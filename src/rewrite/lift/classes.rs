@@ -1,7 +1,9 @@
 //! The objects that spare threads may make, though they made none before.
 
-use crate::ir::{self, BinaryOp, Expr, ExprKind, Function, Record, Role, Storage, Type, UnaryOp, Unit};
-use crate::rewrite::effects::{Effects, assigned, variables};
+use crate::ir::{
+    self, BinaryOp, Expr, ExprKind, Function, Record, Role, Storage, Type, UnaryOp, Unit, assigned, variables,
+};
+use crate::rewrite::effects::Effects;
 
 /// Whether making one from that many arguments touches nothing but the object, as for a functor or a small vector.
 pub fn is_made_quietly(unit: &Unit, class: &Record, arguments: usize) -> bool {

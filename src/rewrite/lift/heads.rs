@@ -1,9 +1,11 @@
 //! What the head of a `for` loop does when threads that used to skip it run it too.
 
-use crate::ir::{self, BinaryOp, Expr, ExprKind, Space, Special, StmtKind, Storage, Type, UnaryOp, VarId};
+use crate::ir::{
+    self, BinaryOp, Expr, ExprKind, Space, Special, StmtKind, Storage, Type, UnaryOp, VarId, assigned, operands,
+    variable, written,
+};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{assigned, operands, variable};
-use crate::rewrite::syntax::{Lexed, Loop, Precedence, Text, operator, scalar_type, text, written};
+use crate::rewrite::syntax::{Lexed, Loop, Precedence, Text, operator, scalar_type, text};
 use crate::source::Span;
 
 /// With a literal bound up to this, it is cheaper to finish the trips than to vote on leaving early.

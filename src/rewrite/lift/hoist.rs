@@ -3,13 +3,14 @@
 use rustc_hash::FxHashSet;
 
 use super::classes::{can_start_empty, is_made_quietly};
-use crate::ir::{self, Capture, Expr, ExprKind, Record, Stmt, StmtKind, Storage, Templating, Type, Unit, VarId};
+use crate::ir::{
+    self, Capture, Expr, ExprKind, Record, Stmt, StmtKind, Storage, Templating, Type, Unit, VarId, variables, written,
+};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::variables;
 use crate::rewrite::inactive::declared_in;
 use crate::rewrite::syntax::{
     Declared, Kind, Lexed, Local, Node, Patch, Precedence, Text, TokenKind, TypeName, declarators, scalar_type, text,
-    words, written,
+    words,
 };
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Span;

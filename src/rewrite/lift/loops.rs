@@ -6,10 +6,9 @@ use super::hoist::{take_apart, widen_scope};
 use super::jumps::Deferral;
 use super::split::Site;
 use crate::analysis::Uniformity;
-use crate::ir::{self, Expr, ExprKind, LoopForm, StmtKind, VarId};
+use crate::ir::{self, Expr, ExprKind, LoopForm, StmtKind, VarId, variables, written};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::variables;
-use crate::rewrite::syntax::{Body, Jump, Kind, Loop, NameId, Node, Precedence, Test, Text, TypeName, text, written};
+use crate::rewrite::syntax::{Body, Jump, Kind, Loop, NameId, Node, Precedence, Test, Text, TypeName, text};
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Span;
 

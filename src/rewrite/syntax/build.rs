@@ -357,7 +357,7 @@ impl<'a> Builder<'_, 'a> {
             |expr: &'a Option<Expr>| expr.as_ref().map(|expr| text![(expr, Precedence::Comma)]).unwrap_or_default();
         let (head, foot) = match source.form {
             LoopForm::DoWhile
-                if matches!(super::written(source.cond.as_ref()?).kind, ExprKind::Int(0))
+                if matches!(crate::ir::written(source.cond.as_ref()?).kind, ExprKind::Int(0))
                     && body
                         .nodes
                         .iter()

@@ -1,7 +1,7 @@
 //! Types as text: taken from the user's declarations, since the IR has resolved their names away.
 
-use super::{Lexed, Piece, Speller, Text, Token, TokenKind, text, written};
-use crate::ir::{Expr, ExprKind, Function, Stmt, StmtKind, Type, UnaryOp, VarId};
+use super::{Lexed, Piece, Speller, Text, Token, TokenKind, text};
+use crate::ir::{Expr, ExprKind, Function, Stmt, StmtKind, Type, UnaryOp, VarId, written};
 use crate::source::Span;
 
 /// Words of a declaration that are no part of its type.

@@ -20,5 +20,5 @@ pub use self::print::print;
 pub use self::spell::{Patch, Speller};
 pub use self::test::Test;
 pub(super) use self::text::text;
-pub use self::text::{NameId, Piece, Precedence, Text, operator, written};
+pub use self::text::{NameId, Piece, Precedence, Text, operator};
 pub use self::tree::*;

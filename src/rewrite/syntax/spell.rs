@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Lexed, NameId, Piece, Precedence, Text, Token, TokenKind, operator, text, words, written};
-use crate::ir::{self, BinaryOp, Expr, ExprKind, Notation, Special, Type, UnaryOp, Unit};
+use super::{Lexed, NameId, Piece, Precedence, Text, Token, TokenKind, operator, text, words};
+use crate::ir::{self, BinaryOp, Expr, ExprKind, Notation, Special, Type, UnaryOp, Unit, written};
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::{Loc, Sources, Span};
 

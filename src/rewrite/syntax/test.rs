@@ -1,7 +1,7 @@
 //! Conditions that can be negated and joined, and still read as a person would write them.
 
-use super::{NameId, Precedence, Speller, Text, operator, text, written};
-use crate::ir::{BinaryOp, Expr, ExprKind, Type, UnaryOp};
+use super::{NameId, Precedence, Speller, Text, operator, text};
+use crate::ir::{BinaryOp, Expr, ExprKind, Type, UnaryOp, written};
 
 #[derive(Clone, Debug)]
 pub enum Test<'a> {

@@ -1,6 +1,6 @@
 //! Code that is spelled only when it is printed, so that later passes can still edit what is inside it.
 
-use crate::ir::{BinaryOp, Expr, ExprKind, Notation, Stmt, UnaryOp};
+use crate::ir::{BinaryOp, Expr, ExprKind, Notation, Stmt, UnaryOp, written};
 use crate::source::Span;
 
 /// A variable that a rewrite declares.
@@ -133,14 +133,6 @@ impl Precedence {
             },
             _ => Self::Postfix,
         }
-    }
-}
-
-/// The expression under its implicit conversions.
-pub fn written(expr: &Expr) -> &Expr {
-    match &expr.kind {
-        ExprKind::Cast { value, implicit: true, .. } => written(value),
-        _ => expr,
     }
 }
 

@@ -3,11 +3,10 @@
 use super::steps::{constant, is_lane, is_part_of_thread, same};
 use super::{WARP, map};
 use crate::analysis::Uniformity;
-use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId};
+use crate::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId, variables, written};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::variables;
 use crate::rewrite::inactive::inactive_in;
-use crate::rewrite::syntax::{Body, Kind, Node, text, written};
+use crate::rewrite::syntax::{Body, Kind, Node, text};
 use crate::source::{Loc, Span};
 
 pub fn use_broadcasts<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>) {

@@ -6,11 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::steps::only_orders;
 use super::tails::same_element;
-use crate::ir::{self, BinaryOp, Expr, ExprKind, LoopForm, Stmt, StmtKind, Type, VarId};
+use crate::ir::{self, BinaryOp, Expr, ExprKind, LoopForm, Stmt, StmtKind, Type, VarId, variable, variables, written};
 use crate::rewrite::assumption;
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{variable, variables};
-use crate::rewrite::syntax::{Body, Kind, Lexed, Node, Precedence, TokenKind, scalar_type, text, written};
+use crate::rewrite::syntax::{Body, Kind, Lexed, Node, Precedence, TokenKind, scalar_type, text};
 use crate::source::Loc;
 
 /// `do { claim = tag | ((slot & mask) + amount); slot = claim; } while (slot != claim);`

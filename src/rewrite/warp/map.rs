@@ -1,14 +1,15 @@
 //! Map: spells a site for its lanes, as a tile's member or as a `_sync` intrinsic.
 
 use super::ptx::add_masks;
-use super::table::{Mapping, mapping};
 use super::{FULL_MASK, Lanes, Task, WARP};
 use crate::analysis::{SiteFacts, Uniformity};
-use crate::ir::{self, Call, Expr, ExprKind, Group, Members, Operation, Special, Stmt, StmtKind, Type};
+use crate::builtins::{Builtin, masked_form};
+use crate::ir::{
+    self, Call, Expr, ExprKind, Group, Members, Operation, Special, Stmt, StmtKind, Type, assigned, path_to, written,
+};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{assigned, path_to};
 use crate::rewrite::parameter::pass_argument;
-use crate::rewrite::syntax::{Arguments, CallEdit, Lexed, Patch, Precedence, Test, Text, text, written};
+use crate::rewrite::syntax::{Arguments, CallEdit, Lexed, Patch, Precedence, Test, Text, text};
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Span;
 
@@ -51,7 +52,15 @@ pub fn shuffle<'a>(draft: &mut Draft<'a>, size: u8, name: &str, arguments: Text<
         return text![draft.tile(size, None, false), ".", name, "(", arguments, ")"];
     }
     let width = if size < WARP { format!(", {size}") } else { String::new() };
-    text![mapping(name).map_or("", |row| &row.sync), "(", draft.tile_mask(size, false), ", ", arguments, width, ")"]
+    text![
+        masked_form(name).map_or("", |(masked, _)| masked),
+        "(",
+        draft.tile_mask(size, false),
+        ", ",
+        arguments,
+        width,
+        ")"
+    ]
 }
 
 /// Makes `block.sync()` of each `__syncthreads()` that was lifted.
@@ -148,7 +157,7 @@ fn map_call<'a>(
     lanes: Lanes,
     inline: bool,
 ) -> Attempt<CallEdit<'a>> {
-    let row = mapping(&site.name);
+    let row = masked_form(&site.name);
     let mut edit = CallEdit::default();
     if site.intrinsic.members == Members::Group {
         return unwrap_tile(draft, (expr, call), row.ok_or_else(Refusal::macro_in_the_way)?, lanes, inline);
@@ -164,7 +173,7 @@ fn map_call<'a>(
 
     let arguments = Arguments::of(&draft.speller, expr, call)?;
     let Some(TileCall { size, spelled, member, width, promoted }) = tile_call(draft, (expr, call), site, lanes) else {
-        edit.name = row.filter(|_| site.intrinsic.is_legacy()).map(|row| text![&*row.sync]);
+        edit.name = row.filter(|_| site.intrinsic.is_legacy()).map(|(masked, _)| text![masked]);
         edit.added.push((0, mask_at(draft, lanes, inline)));
         return Ok(edit);
     };
@@ -199,12 +208,12 @@ pub fn tile_call<'a>(
     site: &SiteFacts,
     lanes: Lanes,
 ) -> Option<TileCall<'a>> {
-    let (row, first, Lanes::Tile(together)) = (mapping(&site.name)?, first_operand(site, call), lanes) else {
+    let (row, first, Lanes::Tile(together)) = (masked_form(&site.name)?.1, first_operand(site, call), lanes) else {
         return None;
     };
     let is_local = expr.loc.in_macro.is_none_or(|body| body.file == draft.function.span.file);
     let arguments = Arguments::of(&draft.speller, expr, call).ok().filter(|it| is_local && !it.is_packed)?;
-    let width = row.width.map(|index| index + first).filter(|index| *index < call.args.len());
+    let width = row.width_argument().map(|index| index + first).filter(|index| *index < call.args.len());
     let (size, spelled) =
         tile_for(draft, site, row, together, width.map(|at| (&call.args[at], arguments.argument(at))))?;
     let operand =
@@ -217,7 +226,7 @@ pub fn tile_call<'a>(
 fn tile_for(
     draft: &Draft,
     site: &SiteFacts,
-    row: &Mapping,
+    row: &Builtin,
     together: u8,
     width: Option<(&Expr, Span)>,
 ) -> Option<(u8, Option<Span>)> {
@@ -231,7 +240,7 @@ fn tile_for(
     let size = segment.min(together);
     let is_exact = match site.intrinsic.operation {
         Operation::Shuffle(shuffle) => site.reach <= size || (size == segment && shuffle != ir::Shuffle::Xor),
-        _ => !row.whole || site.control.is_some_and(|control| control.together >= Uniformity::Lanes(size)),
+        _ => !row.tile_needs_all || site.control.is_some_and(|control| control.together >= Uniformity::Lanes(size)),
     };
     let is_named =
         |text: &Span| size == segment && size < WARP && !draft.speller.sources.bytes(*text)[0].is_ascii_digit();
@@ -255,26 +264,26 @@ fn needs_promotion(draft: &Draft, operand: &Expr) -> Option<bool> {
 fn unwrap_tile<'a>(
     draft: &mut Draft<'a>,
     (expr, call): (&'a Expr, &'a Call),
-    row: &Mapping,
+    (masked, row): (&'static str, &Builtin),
     lanes: Lanes,
     inline: bool,
 ) -> Attempt<CallEdit<'a>> {
     let tile = call.object.as_ref().filter(|tile| draft.effects.is_pure(tile) && expr.loc.in_macro.is_none());
     let tile = tile.ok_or_else(Refusal::macro_in_the_way)?;
     let is_plain_number = |operand| needs_promotion(draft, operand) == Some(false);
-    if row.width.is_some() && !call.args.first().is_some_and(is_plain_number) {
+    if row.width_argument().is_some() && !call.args.first().is_some_and(is_plain_number) {
         return Err(Refusal::new(
             "part of the tile shuffles a type that only a whole tile can",
             "shuffle it outside the branch",
         ));
     }
     let span = Span { end: call.name_loc.span.end, ..expr.loc.span };
-    draft.speller.patch(Patch { span, usage: None, text: text![&*row.sync] })?;
+    draft.speller.patch(Patch { span, usage: None, text: text![masked] })?;
     draft.dropped.push(tile);
     draft.because("name the lanes that call");
     let mut added = vec![(0, mask_at(draft, lanes, inline))];
     if let Type::Group(Group::Tile(Some(size @ ..32))) = draft.unit[tile.ty] {
-        match row.width {
+        match row.width_argument() {
             Some(_) => added.push((call.args.len(), text![size.to_string()])),
             None => added[0].1.push(text![" & ", draft.tile_mask(size as u8, inline)]),
         }

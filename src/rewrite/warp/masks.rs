@@ -8,15 +8,12 @@ use super::raise::raise_syncs;
 use super::survey::Survey;
 use super::{FULL_MASK, Lanes, Task, WARP, lanes_of};
 use crate::analysis::Uniformity;
-use crate::ir::{self, Expr, ExprKind, LoopForm, StmtKind};
+use crate::ir::{self, Expr, ExprKind, LoopForm, StmtKind, assigned, condition_of, operands, variables, written};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{assigned, condition_of, operands, variables};
 use crate::rewrite::lift::{Deferral, check_visible_at_end, remove_gotos, to_branches, without_init};
 use crate::rewrite::parameter::add_parameter;
 use crate::rewrite::program::Barrier;
-use crate::rewrite::syntax::{
-    Body, Jump, Kind, Loop, NameId, Node, Precedence, Test, Text, TypeName, WarpSync, text, written,
-};
+use crate::rewrite::syntax::{Body, Jump, Kind, Loop, NameId, Node, Precedence, Test, Text, TypeName, WarpSync, text};
 use crate::rewrite::{Attempt, Refusal, loc_of};
 use crate::source::Span;
 

@@ -12,7 +12,6 @@ mod raise;
 mod shuffle;
 mod steps;
 mod survey;
-mod table;
 mod tails;
 mod tasks;
 mod volatile;

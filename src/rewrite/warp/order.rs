@@ -10,12 +10,9 @@ use super::places::{Candidate, Place, Places};
 use super::shuffle::use_registers;
 use super::volatile::drop_volatile;
 use crate::analysis::{Hazard, Reach, Side};
-use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Type};
+use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Type, assigned, condition_of, path_to, written};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{assigned, condition_of, path_to};
-use crate::rewrite::syntax::{
-    Body, Kind, Node, Precedence, Text, TypeName, WarpSync, element_type, operator, text, written,
-};
+use crate::rewrite::syntax::{Body, Kind, Node, Precedence, Text, TypeName, WarpSync, element_type, operator, text};
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Loc;
 

@@ -2,7 +2,6 @@
 
 use bstr::ByteSlice;
 
-use super::table::ptx_opcodes;
 use crate::ir::{Asm, Stmt, ptx};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::syntax::{Lexed, Patch, Text, Token, TokenKind, text};
@@ -59,9 +58,8 @@ pub fn add_masks<'a>(draft: &mut Draft<'a>, stmt: &Stmt, asm: &Asm, mask: Option
 
 /// Where each `shfl.` and `vote.` that lacks `.sync` starts, and its length.
 fn unsynced(text: &[u8]) -> impl Iterator<Item = (usize, usize)> {
-    let needs_sync = |word: &ptx::Instruction| {
-        word.opcode.contains('.') && !word.has("sync") && ptx_opcodes().any(|stem| stem == word.stem())
-    };
+    let needs_sync =
+        |word: &ptx::Instruction| word.opcode.contains('.') && word.intrinsic().is_some_and(|site| site.is_legacy());
     ptx::opcodes(text).filter(move |(_, word)| needs_sync(word)).map(|(at, word)| (at, word.stem().len() + 1))
 }
 

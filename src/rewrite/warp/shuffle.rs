@@ -10,10 +10,9 @@ use super::steps::{Access, Step, constant, holds_steps, is_thread_index, only_or
 use super::tails::{Partner, Role, Tail, same_element};
 use super::{WARP, lanes_of};
 use crate::analysis::{Control, Hazard, Uniformity};
-use crate::ir::{self, BinaryOp, Expr, ExprKind, Type};
+use crate::ir::{self, BinaryOp, Expr, ExprKind, Type, assigned, variables, written};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{assigned, variables};
-use crate::rewrite::syntax::{Body, Kind, NameId, Node, Precedence, Test, Text, TypeName, text, written};
+use crate::rewrite::syntax::{Body, Kind, NameId, Node, Precedence, Test, Text, TypeName, text};
 use crate::source::{Loc, Span};
 
 pub fn use_registers<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, hazards: &[&Hazard]) {

@@ -2,10 +2,13 @@
 
 use super::WARP;
 use crate::analysis::Uniformity;
-use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, Type, UnaryOp, VarId};
+use crate::builtins::{self, Intrinsic, Meaning, Members, Operation};
+use crate::ir::{
+    self, BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, Type, UnaryOp, VarId, condition_of, operands,
+    variable, variables, written,
+};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{condition_of, operands, variable, variables};
-use crate::rewrite::syntax::{Kind, Lexed, Node, Precedence, Text, TokenKind, text, written};
+use crate::rewrite::syntax::{Kind, Lexed, Node, Precedence, Text, TokenKind, text};
 use crate::source::Loc;
 
 /// A statement that the lanes of a tile start together.
@@ -45,8 +48,10 @@ pub struct Counter {
 
 /// A `__syncwarp` or a block's fence, which between two steps in registers has nothing to order.
 pub fn only_orders(node: &Node) -> bool {
-    matches!(node.expr().map(|it| &it.kind), Some(ExprKind::Call(call))
-        if matches!(&call.callee, Callee::Builtin(name) if matches!(&**name, "__syncwarp" | "__threadfence_block")))
+    let Some(Expr { kind: ExprKind::Call(call), .. }) = node.expr() else { return false };
+    let Callee::Builtin(name) = &call.callee else { return false };
+    let warp_sync = Intrinsic { operation: Operation::Sync, members: Members::Mask };
+    builtins::function(name).is_some_and(|row| row.is(Meaning::BlockFence) || row.intrinsic() == Some(warp_sync))
 }
 
 /// Whether a statement only holds steps, because a whole tile takes one way through it.
@@ -265,7 +270,7 @@ fn only_computes(draft: &Draft, callee: Loc) -> bool {
                         draft.program.callees(unit, expr).is_empty()
                             && !draft.program.facts.sites.contains_key(&expr.loc)
                     }
-                    _ => crate::rewrite::effects::assigned(expr).is_none(),
+                    _ => crate::ir::assigned(expr).is_none(),
                 },
             };
         });

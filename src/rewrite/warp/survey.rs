@@ -4,9 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::{WARP, lanes_of};
 use crate::analysis::{Control, Uniformity};
-use crate::ir::{self, Space};
+use crate::ir::{self, Space, condition_of};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::condition_of;
 use crate::rewrite::loc_of;
 use crate::rewrite::syntax::{Body, Jump, Kind, Node};
 use crate::source::Loc;

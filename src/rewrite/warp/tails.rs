@@ -4,11 +4,10 @@ use rustc_hash::FxHashSet;
 
 use super::WARP;
 use super::steps::{Access, Step, constant, is_lane, is_thread_index, same, steps_of};
-use crate::ir::{BinaryOp, Expr, ExprKind, Storage, Type, UnaryOp, VarId};
+use crate::ir::{BinaryOp, Expr, ExprKind, Storage, Type, UnaryOp, VarId, variable, variables, written};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::{variable, variables};
 use crate::rewrite::inactive::inactive_in;
-use crate::rewrite::syntax::{NameId, Node, Text, words, written};
+use crate::rewrite::syntax::{NameId, Node, Text, words};
 use crate::source::{Loc, Span};
 
 /// No tail has more statements, and the search for one stays linear.

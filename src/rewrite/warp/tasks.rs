@@ -1,14 +1,13 @@
 //! What is to be done at each reported site.
 
 use super::map::tile_call;
-use super::table::mapping;
 use super::{Lanes, WARP, lanes_of};
 use crate::analysis::{Defect, Fault, SiteFacts, Uniformity};
-use crate::ir::{Expr, ExprKind, Group, Members, Operation, Type};
+use crate::builtins::masked_form;
+use crate::ir::{Expr, ExprKind, Group, Members, Operation, Type, path_to, written};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::path_to;
 use crate::rewrite::plan::Planner;
-use crate::rewrite::syntax::{Body, Kind, Node, WarpSync, written};
+use crate::rewrite::syntax::{Body, Kind, Node, WarpSync};
 use crate::rewrite::{Attempt, Refusal, assumption};
 use crate::source::Loc;
 
@@ -100,7 +99,7 @@ fn mask_task(planner: &mut Planner, defect: &Defect, site: &SiteFacts) -> Attemp
         let Some(&Type::Group(Group::Tile(Some(size @ ..=32)))) = group else { return Err(needs_whole_group()) };
         let is_exact = matches!(operation, Operation::Sync | Operation::Shuffle(_) | Operation::Any | Operation::All)
             || size == 32;
-        if !is_exact || mapping(&site.name).is_none() || (call.object.is_none() && operation != Operation::Sync) {
+        if !is_exact || masked_form(&site.name).is_none() || (call.object.is_none() && operation != Operation::Sync) {
             return Err(needs_whole_group());
         }
         return Ok((site.function, defect.site, Task::Map { need: need.min(size as u8), limit: WARP }));

@@ -1,9 +1,9 @@
 //! Drops a `volatile` that only stood in for the syncs that the function now has.
 
 use crate::analysis::Reach;
-use crate::ir::{self, BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId};
+use crate::builtins::Effect;
+use crate::ir::{self, BinaryOp, Expr, ExprKind, Stmt, StmtKind, Storage, Type, VarId, variables};
 use crate::rewrite::draft::Draft;
-use crate::rewrite::effects::variables;
 use crate::rewrite::inactive::inactive_in;
 use crate::rewrite::syntax::{Lexed, Patch, Text};
 use crate::source::Span;
@@ -60,12 +60,16 @@ fn is_needless(draft: &Draft, var: VarId, init: Option<&Expr>) -> bool {
             ExprKind::Index { base, .. } if matches!(base.kind, ExprKind::Var(own) if own == var) => elements += 1,
             ExprKind::Unary(ir::UnaryOp::AddressOf, lvalue) => is_plain &= !variables(lvalue).contains(&var),
             ExprKind::Call(call) => {
-                is_plain &= !matches!(&call.callee, Callee::Builtin(name) if name.starts_with("__threadfence") || name.starts_with("atomic"));
+                is_plain &= unit.builtin(call).is_none_or(|row| !matches!(row.effect, Effect::Fence | Effect::Atomic));
             }
-            ExprKind::Assign { op, value, .. } => is_plain &= !(*op == Some(BinaryOp::Mul) && is_float(expr) || is_product(value)),
+            ExprKind::Assign { op, value, .. } => {
+                is_plain &= !(*op == Some(BinaryOp::Mul) && is_float(expr) || is_product(value))
+            }
             _ => {}
         },
-        ir::Node::Stmt(Stmt { kind: StmtKind::Decl(all), .. }) => is_plain &= !all.iter().flat_map(|it| &it.init).any(is_product),
+        ir::Node::Stmt(Stmt { kind: StmtKind::Decl(all), .. }) => {
+            is_plain &= !all.iter().flat_map(|it| &it.init).any(is_product)
+        }
         ir::Node::Stmt(_) => {}
     });
     let races = |mention: &&Expr| {

@@ -159,6 +159,7 @@ impl<'tu> Body<'_, '_, 'tu> {
                 methods: Vec::new(),
                 trivial: true,
                 has_destructor: false,
+                lends_shared_memory: false,
             };
             self.unit.add_record(record, None)
         });

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Operation {
     /// Waits and orders memory.
     Sync,
@@ -21,6 +22,7 @@ pub enum Operation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Shuffle {
     Index,
     Up,
@@ -30,6 +32,7 @@ pub enum Shuffle {
 
 /// How a site says who takes part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Members {
     Block,
     /// Whoever runs along: a mask-less intrinsic, or `__activemask()`.
@@ -49,23 +52,12 @@ pub struct Intrinsic {
 impl Intrinsic {
     /// The built-in function of that name, if it is a barrier or a warp intrinsic.
     pub fn named(name: &str) -> Option<Intrinsic> {
-        let name = name.strip_prefix("__")?;
-        let (stem, members) =
-            name.strip_suffix("_sync").map_or((name, Members::Implicit), |stem| (stem, Members::Mask));
-        let (operation, members) = match stem {
-            "syncthreads" => (Operation::Sync, Members::Block),
-            "syncthreads_count" | "syncthreads_and" | "syncthreads_or" => (Operation::SyncVote, Members::Block),
-            "syncwarp" => (Operation::Sync, Members::Mask),
-            "activemask" => (Operation::ActiveMask, Members::Implicit),
-            _ if members == Members::Mask && stem.starts_with("reduce_") => (Operation::Collective, members),
-            _ => (Operation::named(stem)?, members),
-        };
-        Some(Intrinsic { operation, members })
+        super::function(name)?.intrinsic().filter(|intrinsic| intrinsic.members != Members::Group)
     }
 
     /// Whether the toolkit also declares an intrinsic by this name, with no underscores and a `bool` operand.
     pub fn is_alias(name: &str) -> bool {
-        matches!(name, "any" | "all" | "ballot" | "syncthreads_count" | "syncthreads_and" | "syncthreads_or")
+        super::function(name).is_some_and(|row| row.alias.is_some())
     }
 
     /// A mask-less shuffle or vote.
@@ -77,17 +69,7 @@ impl Intrinsic {
 impl Operation {
     /// A shuffle, vote or match, by the name that a tile gives it.
     pub fn named(name: &str) -> Option<Operation> {
-        Some(match name {
-            "shfl" => Operation::Shuffle(Shuffle::Index),
-            "shfl_up" => Operation::Shuffle(Shuffle::Up),
-            "shfl_down" => Operation::Shuffle(Shuffle::Down),
-            "shfl_xor" => Operation::Shuffle(Shuffle::Xor),
-            "any" => Operation::Any,
-            "all" => Operation::All,
-            "uni" => Operation::Uni,
-            "ballot" => Operation::Ballot,
-            "match_any" | "match_all" => Operation::Match,
-            _ => return None,
-        })
+        let operation = super::of_group(name)?.intrinsic()?.operation;
+        (!matches!(operation, Operation::Sync | Operation::Collective)).then_some(operation)
     }
 }
