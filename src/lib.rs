@@ -1,9 +1,10 @@
 //! Finds warp-synchronous CUDA and divergent barriers, and rewrites them to cooperative groups.
 //!
-//! Data moves one way: `project`, `frontend`, `ir`, `analysis`, `rules`, `rewrite`, `report`.
+//! Data moves one way: `project`, `frontend`, `ir`, `sema`, `analysis`, `rules`, `rewrite`, `report`.
 
 pub mod analysis;
 pub mod apply;
+pub mod assumption;
 pub mod builtins;
 pub mod checkout;
 pub mod cli;
@@ -19,6 +20,7 @@ pub mod report;
 pub mod rewrite;
 pub mod rules;
 mod scratch;
+pub mod sema;
 pub mod source;
 pub mod target;
 pub mod upgrade;

@@ -88,9 +88,7 @@ fn the_layers_form_no_circle() {
 
 #[test]
 fn the_parts_of_the_frontend_form_no_circle() {
-    let mut parts = graph(&sources(), &["frontend"]);
-    // Launches are followed in the midst of lowering, so the two count as one part.
-    parts.entry("launch".to_owned()).and_modify(|imports| imports.retain(|name| name != "lower"));
+    let parts = graph(&sources(), &["frontend"]);
     assert!(parts[PARENT].contains("pool") && parts["pool"].contains("worker"));
     assert_eq!(circles(parts), Graph::new());
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::assumption::Assumption;
 use crate::ir::{Intrinsic, Name};
 use crate::source::{Loc, Span};
 
@@ -56,8 +57,8 @@ pub struct FunctionFacts {
     pub kernels: BTreeSet<Name>,
     /// Each call that reaches it, with the key of the function that makes it.
     pub callers: BTreeSet<(Loc, Loc)>,
-    /// What these facts rest on besides `shapes`, each as a clause: "every lane of a warp calls `fold` together".
-    pub suppositions: BTreeSet<String>,
+    /// What these facts rest on besides `shapes`.
+    pub suppositions: BTreeSet<Assumption>,
     /// Lost code or an ended budget left facts out, here or in a caller. Nothing may be proved from their absence.
     pub incomplete: bool,
 }

@@ -86,7 +86,7 @@ impl Judged {
 impl Runs<'_> {
     fn may_have_passed_over_code(&self, id: FunctionId) -> bool {
         let function = &self.unit[id];
-        let calls_it = |caller: FunctionId| self.survey[caller].callees.contains(&id);
+        let calls_it = |caller: FunctionId| self.survey.graph.callees(caller).any(|callee| callee == id);
         self.incomplete.contains(&function.key)
             && (has_goto(function) || self.survey.closure(id).into_iter().any(calls_it))
     }
@@ -102,7 +102,7 @@ impl Runs<'_> {
         let mut in_use = FxHashSet::default();
         while let Some(lambda) = pending.pop() {
             if in_use.insert(lambda) && !self.reached.contains(&self.unit[lambda].body.loc) {
-                let inner = self.survey[lambda].callees.iter().filter(|&&it| self.unit[it].role == Role::Lambda);
+                let inner = self.survey.graph.callees(lambda).filter(|&it| self.unit[it].role == Role::Lambda);
                 pending.extend(inner);
             }
         }

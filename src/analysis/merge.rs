@@ -6,6 +6,8 @@ use std::collections::btree_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::{Borrow, CallStep, Control, Defect, Facts, Hazard, Reach, Side, SiteFacts, Uniformity, UnitFacts};
+use crate::assumption::Assumption;
+use crate::assumption::AssumptionId;
 use crate::packed::Packed;
 use crate::source::Loc;
 
@@ -41,10 +43,9 @@ pub fn merge(units: &[&Packed<UnitFacts>]) -> Facts {
     facts.absorb(&listed);
     for key in &doubtful {
         if let Some(function) = facts.functions.get_mut(key) {
-            function.suppositions.insert(format!(
-                "calls that may mean `{}`, but could not be resolved, are made like the others",
-                function.name
-            ));
+            let name = &function.name;
+            let clause = format!("calls that may mean `{name}`, but could not be resolved, are made like the others");
+            function.suppositions.insert(AssumptionId::UnresolvedCalls.that(clause));
         }
     }
     facts.settle();
@@ -138,8 +139,9 @@ impl Facts {
         }
     }
 
-    pub(super) fn suppose_everywhere(&mut self, clause: &str) {
-        self.functions.values_mut().for_each(|function| function.suppositions.extend([clause.to_owned()]));
+    pub(super) fn suppose_everywhere(&mut self, id: AssumptionId) {
+        let assumption = Assumption::from(id);
+        self.functions.values_mut().for_each(|function| function.suppositions.extend([assumption.clone()]));
     }
 
     /// Makes fixes in a template and below it rest on the instances that were not run.
@@ -150,9 +152,8 @@ impl Facts {
             .iter_mut()
             .filter(|(key, function)| **key == root || function.kernels.contains(&name) || function.kernels.is_empty())
         {
-            function
-                .suppositions
-                .insert(format!("the instances of `{name}` that were not analysed behave like those that were"));
+            let clause = format!("the instances of `{name}` that were not analysed behave like those that were");
+            function.suppositions.insert(AssumptionId::TemplateInstances.that(clause));
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::trace::Trace;
 use super::{Defect, Facts, Fault, Parting};
+use crate::assumption::AssumptionId;
 use crate::source::Loc;
 
 /// The conditions that part a warp on the way to a call, outermost first, and which way each went.
@@ -36,7 +37,7 @@ pub fn settle(facts: &mut Facts, trace: &mut Trace) {
     trace.waits.iter_mut().for_each(|wait| wait.paired = paired.contains(wait.loc));
     if trace.waits.iter().any(|wait| wait.paired) {
         // A rewrite keeps the order of lock step, in which one arm ends before the other starts.
-        facts.suppose_everywhere("the arms of a branch that each sync the same lanes do not pass data to each other");
+        facts.suppose_everywhere(AssumptionId::PairedArms);
     }
 }
 

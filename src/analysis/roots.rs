@@ -1,9 +1,10 @@
 //! Where runs start: at launches, then at kernels and device functions that nothing reaches.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::survey::Survey;
 use crate::ir::{Factors, FunctionId, Launch, Space, Templating, Unit};
+use crate::sema::graph::post_order;
 use crate::source::Span;
 
 /// A kernel that is launched in more ways than this is run with unknown arguments and grids.
@@ -102,19 +103,7 @@ pub fn launched(unit: &Unit) -> Vec<Root> {
 /// The functions worth running alone, callers before their callees and instances before their patterns.
 pub fn candidates(unit: &Unit, survey: &Survey) -> Vec<FunctionId> {
     let all = (0..unit.functions.len() as u32).map(FunctionId);
-    let mut seen = FxHashSet::default();
-    let mut callees_first = Vec::new();
-    for start in all.rev() {
-        let mut stack = vec![(start, false)];
-        while let Some((function, is_done)) = stack.pop() {
-            if is_done {
-                callees_first.push(function);
-            } else if seen.insert(function) {
-                stack.push((function, true));
-                stack.extend(survey[function].callees.iter().map(|&callee| (callee, false)));
-            }
-        }
-    }
+    let callees_first = post_order(all, |function| survey.graph.callees(function));
     let is_worth_running = |&id: &FunctionId| {
         let (function, uses) = (&unit[id], survey[id].uses);
         let names_thread = uses.thread.contains(&true)

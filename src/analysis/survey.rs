@@ -7,6 +7,7 @@ use crate::ir::{
     Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Role, Space, Special, StmtKind,
     Storage, Type, UnaryOp, Unit, VarId, ptx,
 };
+use crate::sema::graph::{CallGraph, reachable};
 use crate::source::Loc;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,13 +54,13 @@ pub struct Outline {
     /// Callees included.
     pub uses: Uses,
     pub sites: Vec<Site>,
-    pub callees: Vec<FunctionId>,
     pub shared: Vec<VarId>,
     pub nodes: usize,
 }
 
 pub struct Survey {
     outlines: Vec<Outline>,
+    pub graph: CallGraph,
     pub virtuals: Vec<FunctionId>,
     pointed_to: OnceCell<Vec<FunctionId>>,
 }
@@ -75,22 +76,18 @@ impl std::ops::Index<FunctionId> for Survey {
 impl Survey {
     pub fn of(unit: &Unit) -> Survey {
         let mut outlines: Vec<Outline> = unit.functions.iter().map(|function| outline(unit, function)).collect();
-        let mut callers = vec![Vec::new(); outlines.len()];
-        for (caller, outline) in outlines.iter().enumerate() {
-            outline.callees.iter().for_each(|callee| callers[callee.0 as usize].push(caller));
-        }
-        let mut pending: Vec<usize> = (0..outlines.len()).collect();
+        let graph = CallGraph::of(unit);
+        let mut pending = Vec::from_iter((0..outlines.len() as u32).map(FunctionId));
         while let Some(callee) = pending.pop() {
-            for &caller in &callers[callee] {
-                let joined = outlines[caller].uses.join(outlines[callee].uses);
-                if joined != outlines[caller].uses {
-                    outlines[caller].uses = joined;
+            for caller in graph.callers(callee) {
+                let joined = outlines[caller.0 as usize].uses.join(outlines[callee.0 as usize].uses);
+                if joined != std::mem::replace(&mut outlines[caller.0 as usize].uses, joined) {
                     pending.push(caller);
                 }
             }
         }
         let virtuals = (0..outlines.len() as u32).map(FunctionId).filter(|&id| unit[id].is_virtual).collect();
-        Survey { outlines, virtuals, pointed_to: OnceCell::new() }
+        Survey { outlines, graph, virtuals, pointed_to: OnceCell::new() }
     }
 
     /// The functions with sites whose address is taken, or that no call names, as those in a table of pointers.
@@ -115,14 +112,7 @@ impl Survey {
 
     /// The function and all that it may call.
     pub fn closure(&self, root: FunctionId) -> Vec<FunctionId> {
-        let mut seen = rustc_hash::FxHashSet::from_iter([root]);
-        let mut found = vec![root];
-        let mut next = 0;
-        while let Some(&function) = found.get(next) {
-            found.extend(self[function].callees.iter().filter(|&&callee| seen.insert(callee)));
-            next += 1;
-        }
-        found
+        reachable([root], |function| self.graph.callees(function))
     }
 }
 
@@ -132,7 +122,7 @@ fn intrinsic_of(unit: &Unit, call: &Call) -> Option<(Name, Intrinsic)> {
 
 fn outline(unit: &Unit, function: &Function) -> Outline {
     let mut outline = Outline::default();
-    let Outline { uses, sites, callees, shared, nodes } = &mut outline;
+    let Outline { uses, sites, shared, nodes } = &mut outline;
     let is_indirect = |ty| !matches!(unit[ty], Type::Bool | Type::Int { .. } | Type::Float { .. });
     uses.memory = function.params.iter().any(|&param| is_indirect(unit[param].ty));
     Node::Stmt(&function.body).walk(&mut |node| {
@@ -197,10 +187,6 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
     });
     uses.site |= !sites.is_empty();
     uses.barrier = sites.iter().any(|site| site.intrinsic.members == Members::Block);
-    Node::Stmt(&function.body).walk_exprs(&mut |expr| callees.extend(expr.referenced()));
-    callees.extend(unit.unnamed_callees(&function.body));
-    callees.sort();
-    callees.dedup();
     outline
 }
 

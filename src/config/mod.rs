@@ -13,12 +13,13 @@ use std::path::{Path, PathBuf};
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
 use self::compile_db::CompileDb;
-use self::options::{AssumptionId, BlockShape, Selector};
+use self::options::{BlockShape, Selector};
 pub use self::options::{FILE_NAME, Options, rule_named};
 use crate::analysis;
+use crate::assumption::{Assumption, AssumptionId};
 use crate::checkout::Checkout;
 use crate::project::{Flags, Request};
-use crate::rewrite::{Assumption, ChangeSet, Style};
+use crate::rewrite::{ChangeSet, Style};
 use crate::rules::Rule;
 use crate::target::{self, Arch, ArchName, Target, Toolkit};
 
@@ -63,7 +64,7 @@ impl Accepted {
     /// every kernel that reaches the change, or for the function itself where none does.
     pub fn missing<'a>(&self, set: &'a ChangeSet) -> impl Iterator<Item = &'a Assumption> {
         set.assumptions().filter(move |assumption| {
-            let lists = |ids: &Vec<AssumptionId>| ids.contains(&AssumptionId(assumption.id));
+            let lists = |ids: &Vec<AssumptionId>| ids.contains(&assumption.id);
             let accepts = |name: &String| self.kernels.get(name).is_some_and(lists);
             let by_kernel =
                 if set.kernels.is_empty() { accepts(&set.function) } else { set.kernels.iter().all(accepts) };

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use serde::{Deserialize, Deserializer};
 
+use crate::assumption::AssumptionId;
 use crate::checkout::Checkout;
-use crate::rewrite::{ASSUMPTIONS, Style};
+use crate::rewrite::Style;
 use crate::rules::Rule;
 use crate::target::{ArchName, Toolkit};
 
@@ -68,6 +69,10 @@ pub struct Options {
     #[arg(long)]
     pub accept_assumptions: bool,
 
+    /// Also take the fixes that rest on this kind of assumption
+    #[arg(long, value_name = "ID", value_delimiter = ',', hide_possible_values = true)]
+    pub assume: Vec<AssumptionId>,
+
     /// End with status 1 if any active code could not be analysed
     #[arg(long)]
     pub deny_unanalyzed: bool,
@@ -79,9 +84,6 @@ pub struct Options {
     /// The number of parser processes [default: one for each core]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
-
-    #[arg(skip)]
-    pub assume: Vec<AssumptionId>,
 
     #[arg(skip)]
     pub block_shapes: Vec<BlockShape>,
@@ -151,6 +153,7 @@ impl Options {
             given("--from-toolkit", self.from_toolkit),
             given("--from-arch", self.from_arch),
             given("--style", style.iter().map(|style| style.get_name())),
+            given("--assume", &self.assume),
             given("--exclude", &self.exclude),
         ]
         .concat()
@@ -175,6 +178,7 @@ impl Options {
             from_arch: self.from_arch.or(file.from_arch),
             style: self.style.or(file.style),
             accept_assumptions: self.accept_assumptions || file.accept_assumptions,
+            assume: [file.assume, self.assume].concat(),
             deny_unanalyzed: self.deny_unanalyzed || file.deny_unanalyzed,
             exclude: [file.exclude, self.exclude].concat(),
             jobs: self.jobs.or(file.jobs),
@@ -298,19 +302,5 @@ impl TryFrom<Extents> for BlockShape {
             1..=1024 => Ok(BlockShape(shape)),
             _ => Err("a block has from 1 to 1024 threads"),
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct AssumptionId(pub &'static str);
-
-impl<'de> Deserialize<'de> for AssumptionId {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let (given, ids) = (String::deserialize(input)?, Vec::from_iter(ASSUMPTIONS.iter().map(|&(id, _)| id)));
-        let unknown = || format!("unknown assumption `{given}`; the assumptions are {}", ids.join(", "));
-        ids.iter()
-            .find(|&&id| id == given)
-            .map(|&id| AssumptionId(id))
-            .ok_or_else(|| serde::de::Error::custom(unknown()))
     }
 }

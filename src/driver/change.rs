@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Pass;
+use crate::assumption::AssumptionId;
 use crate::rewrite::{ChangeSet, Edit, edited};
 use crate::rules::{Finding, Rule};
 use crate::source::{FileId, Sources};
@@ -64,7 +65,7 @@ pub fn overlay<'a>(sources: &Sources, sets: impl IntoIterator<Item = &'a ChangeS
 #[derive(Clone, Default)]
 pub struct Approved {
     /// With the assumptions that each was agreed to on.
-    functions: BTreeMap<ChangeKey, BTreeSet<&'static str>>,
+    functions: BTreeMap<ChangeKey, BTreeSet<AssumptionId>>,
 }
 
 impl Approved {
@@ -73,6 +74,6 @@ impl Approved {
     }
 
     pub fn covers(&self, change: &Change) -> bool {
-        self.functions.get(&change.key()).is_some_and(|ids| change.set().assumptions().all(|it| ids.contains(it.id)))
+        self.functions.get(&change.key()).is_some_and(|ids| change.set().assumptions().all(|it| ids.contains(&it.id)))
     }
 }

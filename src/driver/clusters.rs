@@ -1,7 +1,7 @@
 //! Splits the units into clusters that can be judged and rewritten apart, so that only one is unpacked at a time.
 //!
-//! Units belong together if they share a *joint*: a function that takes part in a finding, or a function or a file's
-//! macros that a fix edits. Code that is merely used by several units joins none of them.
+//! Units belong together if they have *linking code* in common: a function that takes part in a finding, or a function or
+//! a file's macros that a fix edits. Code that is merely used by several units joins none of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::bystanders::Bystanders;
 use super::units::{Analyzed, View};
 use crate::analysis::{self, Facts};
+use crate::assumption::AssumptionId;
 use crate::frontend::ParsedUnit;
 use crate::ir::{Name, Unit};
 use crate::project::Project;
@@ -18,7 +19,7 @@ use crate::rewrite::Edit;
 use crate::source::{FileId, Sources, Span};
 
 pub struct Clusters {
-    /// In the order of their first units. Units with nothing to report and no joint are in none.
+    /// In the order of their first units. Units with nothing to report and no linking code are in none.
     pub all: Vec<Cluster>,
     /// How many units hold each piece of code.
     holders: FxHashMap<Span, usize>,
@@ -36,17 +37,17 @@ fn macros_of(file: FileId) -> Span {
     Span { file, start: 0, end: u32::MAX }
 }
 
-/// What can be a joint.
+/// What can be linking code.
 fn pieces(unit: &ParsedUnit<Analyzed>) -> impl Iterator<Item = Span> {
     unit.result.functions.iter().map(|(span, _)| *span).chain(unit.files.iter().copied().map(macros_of))
 }
 
 impl Clusters {
-    /// `edited` are the joints that planning has shown so far.
+    /// `edited` is the linking code that planning has shown so far.
     pub fn of(views: &[View], edited: &BTreeSet<Span>) -> Clusters {
         let units: Vec<_> = views.iter().flat_map(|view| &view.units).collect();
-        let joints = units.iter().flat_map(|unit| &unit.result.troubled).chain(edited);
-        let mut joined: FxHashMap<Span, Vec<usize>> = joints.map(|&joint| (joint, Vec::new())).collect();
+        let linking = units.iter().flat_map(|unit| &unit.result.troubled).chain(edited);
+        let mut joined: FxHashMap<Span, Vec<usize>> = linking.map(|&code| (code, Vec::new())).collect();
         let mut holders = FxHashMap::default();
         for (at, unit) in units.iter().enumerate() {
             for piece in pieces(unit) {
@@ -83,7 +84,8 @@ impl Clusters {
             if let Some(&file) = self.unaccounted.get(&function.name) {
                 let file = sources.get(file).and_then(|file| file.path.file_name()).unwrap_or_default().display();
                 let name = &function.name;
-                doubted.push((key, format!("the code in {file} that was not analysed uses `{name}` as the rest does")));
+                let clause = format!("the code in {file} that was not analysed uses `{name}` as the rest does");
+                doubted.push((key, AssumptionId::UnseenCallers.that(clause)));
             }
         }
         while let Some((key, supposition)) = doubted.pop() {
@@ -109,7 +111,7 @@ impl Clusters {
     }
 
     /// The code that the cluster's edits change and other units hold too. A fix of it must be right for those as well.
-    pub fn missing_joints<'a>(
+    pub fn missing_links<'a>(
         &self,
         cluster: &Cluster,
         edits: impl Iterator<Item = &'a Edit>,

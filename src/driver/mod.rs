@@ -173,7 +173,7 @@ impl<'a> Pipeline<'a> {
                     upgrading::plan(self.settings, &pass, &surveys, &mut plan);
                     return Arc::new(Pass { plan, ..pass });
                 }
-                Err(joints) => edited.extend(joints),
+                Err(missing) => edited.extend(missing),
             }
         }
     }

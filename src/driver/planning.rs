@@ -11,7 +11,7 @@ use crate::rewrite::{self, Manual, Plan};
 use crate::rules::Finding;
 use crate::source::{Loc, Span};
 
-/// Fails with the joints that the clusters lack. `homes` gives the cluster of each function that has a finding.
+/// Fails with the linking code that the clusters lack. `homes` gives the cluster of each function that has a finding.
 pub fn plan(
     settings: &Settings,
     pass: &Pass,
@@ -45,7 +45,7 @@ pub fn plan(
         let mut plan = plan_around_panics(&pass.findings, share, &planner);
         withdraw_unfit(&mut plan, &pass.project);
         let edits = plan.change_sets.iter().flat_map(|set| &set.edits);
-        missing.extend(clusters.missing_joints(cluster, edits, &pass.project));
+        missing.extend(clusters.missing_links(cluster, edits, &pass.project));
         whole.change_sets.extend(plan.change_sets);
         whole.manual.extend(plan.manual);
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::launch::{callers, with_callers};
 use super::links::definers;
 use super::lower::{Import, Lowered};
 use super::unanalyzed::Unanalyzed;
@@ -15,6 +14,7 @@ use crate::ir::{
 };
 use crate::project::Project;
 use crate::project::scan::Signs;
+use crate::sema::graph::CallGraph;
 use crate::source::{FileId, Loc, Span};
 
 #[derive(Default)]
@@ -45,11 +45,11 @@ fn is_site(expr: &Expr) -> bool {
 
 /// For each function, whether it or one that it calls holds a site.
 fn reaching_sites(unit: &Unit) -> Vec<bool> {
-    let mut has_site = vec![false; unit.functions.len()];
-    for (function, found) in unit.functions.iter().zip(&mut has_site) {
-        Node::Stmt(&function.body).walk_exprs(&mut |expr| *found |= is_site(expr));
-    }
-    with_callers(&callers(unit), has_site)
+    CallGraph::of(unit).leading_to(unit, |function| {
+        let mut found = false;
+        Node::Stmt(&function.body).walk_exprs(&mut |expr| found |= is_site(expr));
+        found
+    })
 }
 
 /// Follows the names that nothing declares into the conditions of one function.

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::assumption::AssumptionId;
+
 use super::{Diagnostic, Note, Place, Remedy, Report, text};
 use crate::config::timeline::Level;
 
@@ -32,7 +34,7 @@ pub struct Finding<'a> {
 struct Fix<'a> {
     safety: &'a str,
     assumptions: Vec<&'a str>,
-    assumption_ids: Vec<&'a str>,
+    assumption_ids: Vec<AssumptionId>,
     reasons: &'a [String],
 }
 

@@ -7,9 +7,10 @@ use super::blockers::{self, Blocker};
 use super::diff::FileChange;
 use super::text::{BOLD, count, printable};
 use super::{Diagnostic, Remedy, Report};
+use crate::assumption::AssumptionId;
 use crate::config::timeline::Level;
 use crate::driver::{Change, ChangeKey, INACTIVE, Pass, Rechecked};
-use crate::rewrite::{ASSUMPTIONS, ChangeSet};
+use crate::rewrite::ChangeSet;
 use crate::rules::Rule;
 use crate::target;
 
@@ -234,11 +235,11 @@ impl<'a> Migration<'a> {
     fn assumptions(&self, held: &[&ChangeSet]) -> String {
         let missing = |set| self.left.settings.accepted.missing(set);
         let mut out = String::new();
-        for &(id, meaning) in ASSUMPTIONS {
+        for id in AssumptionId::all() {
             let of_this_kind = |set| missing(set).filter(|assumption| assumption.id == id);
             let waiting = held.iter().filter(|set| of_this_kind(set).next().is_some()).count();
             if waiting > 0 {
-                let _ = writeln!(out, "  [{id}] {meaning} ({})", count(waiting, "finding"));
+                let _ = writeln!(out, "  [{id}] {} ({})", id.meaning(), count(waiting, "finding"));
                 let texts =
                     BTreeSet::from_iter(held.iter().flat_map(|set| of_this_kind(set)).map(|it| it.text.clone()));
                 out += &list("    - ", texts.into_iter(), MOST_INSTANCES_LISTED);

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use anstyle::{AnsiColor, Style};
 
-use crate::rewrite::{Assumption, ChangeSet, Safety};
+use crate::assumption::Assumption;
+use crate::rewrite::{ChangeSet, Safety};
 
 pub const BOLD: Style = Style::new().bold();
 pub const RED: Style = AnsiColor::Red.on_default();

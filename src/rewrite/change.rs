@@ -2,20 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use crate::assumption::Assumption;
 use crate::source::Span;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edit {
     pub span: Span,
     pub text: Vec<u8>,
-}
-
-/// Something unproved that a fix rests on.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Assumption {
-    /// The stable name by which `warpmend.toml` accepts it, such as `whole-warps`.
-    pub id: &'static str,
-    pub text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::effects::Effects;
+use super::effects::FunctionEffects;
 use super::groups::Groups;
 use super::inactive::inactive_in;
 use super::program::Program;
@@ -13,7 +13,8 @@ use super::syntax::{
     element_type, scalar_type, text, words,
 };
 use super::warp::{Merged, Task};
-use super::{Assumption, Attempt, Edit, Refusal};
+use super::{Attempt, Edit, Refusal};
+use crate::assumption::Assumption;
 use crate::ir::{self, Expr, ExprKind, Function, Storage, Templating, Type, Unit, VarId, written};
 use crate::source::{Loc, Span};
 
@@ -24,7 +25,7 @@ pub struct Draft<'a> {
     /// A pass takes it out while it works on it.
     pub body: Body<'a>,
     pub speller: Speller<'a>,
-    pub effects: Effects<'a>,
+    pub effects: FunctionEffects<'a>,
     pub layout: Layout,
     pub groups: Groups,
     /// Where the statements of the body were.
@@ -80,11 +81,11 @@ impl<'a> Draft<'a> {
         for definition in used.filter_map(|used| unit.macros.get(used.definition as usize)) {
             taken.extend(words(sources.bytes(definition.span)).map(<[u8]>::to_vec));
         }
-        let mut effects = Effects::of(unit, function);
+        let mut effects = FunctionEffects::of(program.sema(unit), function);
         program
             .instances(key)
             .skip(usize::from(function.templating == Templating::Instance))
-            .for_each(|(unit, instance)| effects.add_instance(unit, instance));
+            .for_each(|(unit, instance)| effects.add_instance(program.sema(unit), instance));
         inactive_in(unit, function).for_each(|region| effects.add_inactive(sources, region));
         taken.extend(effects.variables.keys().map(|var| unit[*var].name.as_bytes().to_vec()));
         Ok(Self {

@@ -6,6 +6,7 @@ use super::program::Program;
 use super::syntax::{Lexed, Token, TokenKind};
 use crate::ir::{Function, Unit};
 use crate::project::scan::is_predefined;
+use crate::sema::graph::post_order;
 use crate::source::{Loc, Sources, Span};
 
 pub fn inactive_in(unit: &Unit, function: &Function) -> impl Iterator<Item = Span> {
@@ -16,7 +17,7 @@ pub fn inactive_in(unit: &Unit, function: &Function) -> impl Iterator<Item = Spa
 /// Those that test the compiler or the platform are left out, since no build for the target sways them.
 pub fn steering_tests(program: &Program, key: Loc) -> BTreeSet<String> {
     let sources = program.input.sources;
-    let callers = Program::post_order([key], &|key| program.callers(key).map(|(_, caller)| caller).collect());
+    let callers = post_order([key], |key| program.callers(key).map(|(_, caller)| caller));
     let copies = callers.into_iter().filter_map(|key| program.copies(key).first().copied());
     let test_of = |(function, region): (&Function, Span)| {
         let mut open = Vec::new();

@@ -19,8 +19,6 @@ mod warp;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use self::assumptions::ASSUMPTIONS;
-use self::assumptions::assumption;
 pub use self::change::*;
 pub use self::header::Includes;
 use self::plan::Planner;

@@ -17,6 +17,7 @@ use super::{Attempt, Refusal, guarded};
 use crate::analysis::{Defect, Fault, Reach, Uniformity};
 use crate::ir::{self, Callee, ExprKind, Members, Space};
 use crate::rules::{Rule, Subject};
+use crate::sema::graph::post_order;
 use crate::source::Loc;
 
 pub struct Planner<'a> {
@@ -174,14 +175,14 @@ impl<'a> Planner<'a> {
             });
         }
         let divergent = keys.iter().copied().filter(|key| !self.drafts[key].divergent.is_empty());
-        let callees_first = Program::post_order(divergent, &|key| self.callees_of(key));
+        let callees_first = post_order(divergent, |key| self.callees_of(key));
         let mut lifted = BTreeSet::new();
         for key in callees_first.into_iter().rev() {
             lifted.insert(key);
             self.attempt(key, |planner| planner.lift(key, &lifted));
         }
-        let callers = |key| self.program.callers(key).map(|(_, caller)| caller).collect();
-        let callers_first = Program::post_order(self.drafts.keys().copied(), &callers);
+        let callers = |key| self.program.callers(key).map(|(_, caller)| caller);
+        let callers_first = post_order(self.drafts.keys().copied(), callers);
         let mut named = BTreeSet::new();
         for key in callers_first.into_iter().rev() {
             named.insert(key);
@@ -206,7 +207,7 @@ impl<'a> Planner<'a> {
                 .extend(call.stand_ins.iter().filter_map(|&index| callee.function.params.get(index)));
         }
         if self.draft(key)?.exits_deferred {
-            for callee in Program::post_order([key], &|key| self.callees_of(key)) {
+            for callee in post_order([key], |key| self.callees_of(key)) {
                 self.drafts.entry(callee).and_modify(|callee| callee.exits_deferred = true);
             }
         }
@@ -217,7 +218,7 @@ impl<'a> Planner<'a> {
         let reached = if self.drafts[&key].lifted.is_empty() {
             Vec::new()
         } else {
-            Program::post_order([key], &|key| self.callees_of(key))
+            post_order([key], |key| self.callees_of(key))
         };
         let callee_votes = reached.iter().any(|callee| self.drafts.get(callee).is_some_and(|it| it.has_voting_loop));
         let (mut need, draft) = (None, self.draft(key)?);

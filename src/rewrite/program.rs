@@ -11,12 +11,14 @@ use crate::analysis::{Facts, Uniformity};
 use crate::ir::{
     self, Callee, Expr, ExprKind, Function, Group, Intrinsic, Members, Operation, Space, Templating, Type, Unit,
 };
+use crate::sema::{Effects, Sema};
 use crate::source::Loc;
 
 pub struct Program<'a> {
     pub input: &'a Input<'a>,
     pub facts: &'a Facts,
     pub headers: Headers<'a>,
+    semas: FxHashMap<*const Unit, Sema<'a>>,
     /// Each unit's copy of a function, and each instance. The one that is edited comes first.
     copies: BTreeMap<Loc, Vec<(&'a Unit, &'a Function)>>,
     by_name: FxHashMap<&'a str, Vec<Loc>>,
@@ -54,11 +56,30 @@ impl<'a> Program<'a> {
             input,
             facts: input.facts,
             headers: Headers::new(input),
+            semas: input.units.iter().map(|&unit| (std::ptr::from_ref(unit), Sema::new(unit))).collect(),
             copies,
             by_name,
             reached,
             holds_barrier: RefCell::default(),
         }
+    }
+
+    pub fn sema(&self, unit: &Unit) -> &Sema<'a> {
+        &self.semas[&std::ptr::from_ref(unit)]
+    }
+
+    /// What a call of a function with that many arguments may do, in each of its instances if there are any.
+    pub fn summary(&self, key: Loc, arguments: usize) -> Effects {
+        let has_instances = self.instances(key).next().is_some();
+        let mut effects = if self.copies(key).is_empty() { Effects::UNKNOWN } else { Effects::empty() };
+        for &(unit, function) in self.copies(key) {
+            if !has_instances || function.templating == Templating::Instance {
+                let (sema, left_out) = (self.sema(unit), function.params.iter().skip(arguments));
+                effects |= sema.summary(function);
+                effects.extend(left_out.filter_map(|param| unit[*param].default.as_deref()).map(|it| sema.effects(it)));
+            }
+        }
+        effects
     }
 
     pub fn copies(&self, key: Loc) -> &[(&'a Unit, &'a Function)] {
@@ -166,20 +187,5 @@ impl<'a> Program<'a> {
         }
         let by_callers = || self.callers(function.key).filter_map(|(call, _)| of(&call)).min();
         of(&function.body.loc).or_else(by_callers).unwrap_or(Uniformity::Block)
-    }
-
-    /// The functions reached from `roots`, each after all that it leads to.
-    pub fn post_order(roots: impl IntoIterator<Item = Loc>, next: &dyn Fn(Loc) -> Vec<Loc>) -> Vec<Loc> {
-        let (mut order, mut seen) = (Vec::new(), BTreeSet::new());
-        let mut stack: Vec<_> = roots.into_iter().map(|root| (root, false)).collect();
-        while let Some((key, finished)) = stack.pop() {
-            if finished {
-                order.push(key);
-            } else if seen.insert(key) {
-                stack.push((key, true));
-                stack.extend(next(key).into_iter().map(|key| (key, false)));
-            }
-        }
-        order
     }
 }

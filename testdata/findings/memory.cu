@@ -89,12 +89,11 @@ __global__ void exchange_under_a_test_of_data(int* a) {
   }
 }
 
-template <class T> struct SharedMemory {
-  __device__ T* pointer();
-};
+template <class T> struct Scratch { __device__ T* pointer(); };
+template <> struct Scratch<int> { __device__ int* pointer() { extern __shared__ int ints[]; return ints; } };
 
 template <class T, class Op> __global__ void memory_from_a_helper(T* a, Op op) {
-  SharedMemory<T> memory;
+  Scratch<T> memory;
   volatile T* s = memory.pointer();
   if (threadIdx.x < 32) s[threadIdx.x] = op(s[threadIdx.x], s[threadIdx.x + 16]);  //~ implicit-warp-sync
 }

@@ -37,7 +37,7 @@ fn a_broken_file_is_refused_by_name() {
         ("[kernel.k]\nblock = 32", "unknown field `block`"),
         ("version = 2\nlater = true", "format version 2"),
         ("select = [\"barier\"]", "unknown rule `barier`"),
-        ("assume = [\"hole-warps\"]", "unknown assumption `hole-warps`"),
+        ("assume = [\"hole-warps\"]", "unknown variant `hole-warps`"),
         ("toolkit = 12.4", "quoted string"),
         ("block-shapes = [[64, 32]]", "1024 threads"),
         ("select = [", "line 1"),

@@ -36,7 +36,7 @@ fn a_project_may_define_a_function_that_has_a_row() {
     let source = "__device__ double atomicAdd(double* p, double v) { return *p += v; }\n\
                   __global__ void k(double* p) { atomicAdd(p, 1.0); }";
     assert!(parse_text(source).unwrap().1.errors.is_empty());
-    assert_lowers("__global__ void k(int* p) { *p = any(true); }", &["(*p = @__any(1));"]);
+    assert_lowers("__global__ void k(int* p) { *p = any(true); }", &["Deref(p) = @__any(1);"]);
 }
 
 #[test]

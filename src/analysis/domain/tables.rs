@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Threads;
 use crate::analysis::Uniformity;
 use crate::ir::BinaryOp;
+use crate::sema::constant::wrapping;
 
 /// A number for each thread, 0 for thread 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -101,18 +102,18 @@ impl Tables {
 
     pub fn apply(&mut self, op: BinaryOp, left: Known, right: Known) -> Known {
         match (op, left.0, right.0) {
-            (_, Table::ZERO, Table::ZERO) => return (Table::ZERO, fold(op, left.1, right.1)),
+            (_, Table::ZERO, Table::ZERO) => return (Table::ZERO, wrapping(op, left.1, right.1)),
             (BinaryOp::Add, table, Table::ZERO)
             | (BinaryOp::Add, Table::ZERO, table)
             | (BinaryOp::Sub, table, Table::ZERO) => {
-                return (table, fold(op, left.1, right.1));
+                return (table, wrapping(op, left.1, right.1));
             }
             // Constants pass through linear steps, so that one result serves every trip of a loop.
             (BinaryOp::Add | BinaryOp::Sub, ..) if left.1 != 0 || right.1 != 0 => {
-                return (self.apply(op, (left.0, 0), (right.0, 0)).0, fold(op, left.1, right.1));
+                return (self.apply(op, (left.0, 0), (right.0, 0)).0, wrapping(op, left.1, right.1));
             }
             (BinaryOp::Mul, _, Table::ZERO) if left.1 != 0 => {
-                return (self.apply(op, (left.0, 0), right).0, fold(op, left.1, right.1));
+                return (self.apply(op, (left.0, 0), right).0, wrapping(op, left.1, right.1));
             }
             _ => {}
         }
@@ -120,7 +121,7 @@ impl Tables {
             return result;
         }
         let pairs = self.values(left.0).iter().zip(self.values(right.0));
-        let values = pairs.map(|(a, b)| fold(op, a.wrapping_add(left.1), b.wrapping_add(right.1))).collect();
+        let values = pairs.map(|(a, b)| wrapping(op, a.wrapping_add(left.1), b.wrapping_add(right.1))).collect();
         let result = self.intern(values);
         self.results.insert((op, left, right), result);
         result
@@ -254,30 +255,5 @@ impl Tables {
         });
         self.gates.insert((factor, symbol), partition);
         partition
-    }
-}
-
-fn fold(op: BinaryOp, a: i64, b: i64) -> i64 {
-    match op {
-        BinaryOp::Add => a.wrapping_add(b),
-        BinaryOp::Sub => a.wrapping_sub(b),
-        BinaryOp::Mul => a.wrapping_mul(b),
-        BinaryOp::Div => a.checked_div(b).unwrap_or(0),
-        BinaryOp::Rem => a.checked_rem(b).unwrap_or(0),
-        // A GPU clamps the count of a shift.
-        BinaryOp::Shl => u32::try_from(b).ok().and_then(|count| a.checked_shl(count)).unwrap_or(0),
-        BinaryOp::Shr => a >> (b as u64).min(63),
-        BinaryOp::BitAnd => a & b,
-        BinaryOp::BitOr => a | b,
-        BinaryOp::BitXor => a ^ b,
-        BinaryOp::Lt => (a < b).into(),
-        BinaryOp::Le => (a <= b).into(),
-        BinaryOp::Gt => (a > b).into(),
-        BinaryOp::Ge => (a >= b).into(),
-        BinaryOp::Eq => (a == b).into(),
-        BinaryOp::Ne => (a != b).into(),
-        BinaryOp::And => (a != 0 && b != 0).into(),
-        BinaryOp::Or => (a != 0 || b != 0).into(),
-        BinaryOp::Comma => b,
     }
 }

@@ -4,6 +4,7 @@ use super::{Finder, Pair, overlap};
 use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Sym, Table, Taint, Threads};
 use crate::analysis::trace::{self, Access, Action, Cover, Memory, Trace, Wait};
 use crate::analysis::{Defect, Fault, Reach, Witness, liveness};
+use crate::assumption::AssumptionId;
 use crate::ir::BinaryOp;
 
 /// How many pairs of threads are tried for one pair of accesses.
@@ -98,8 +99,7 @@ impl Finder<'_, '_> {
         let tests_rank = |literal: &Literal| matches!(*algebra.op(literal.sym), Op::Negative(value) if algebra.terms(value.sym).iter().any(|term| is_rank(term.0)));
         let is_grouped = [a, b].iter().any(|access| algebra.literals(access.active).iter().any(tests_rank));
         if is_grouped {
-            self.facts
-                .suppose_everywhere("groups of a size known only at run time are powers of two, and at most a warp");
+            self.facts.suppose_everywhere(AssumptionId::RunTimeGroups);
         }
         is_grouped
     }

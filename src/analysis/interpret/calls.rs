@@ -10,6 +10,7 @@ use crate::analysis::Uniformity;
 use crate::analysis::domain::{Freedom, Int, Taint};
 use crate::analysis::survey::Uses;
 use crate::analysis::trace::{Cover, Memory, Scope};
+use crate::assumption::AssumptionId;
 use crate::ir::{
     Call, Callee, Expr, ExprKind, FunctionId, Intrinsic, Name, Role, Templating, Type, TypeId, UnaryOp, VarId,
 };
@@ -291,7 +292,7 @@ impl<'u> Interpreter<'u> {
         if let Some(method) = self.frames.iter().map(|frame| frame.function).chain([function]).find(|it| it.is_virtual)
         {
             let clause = format!("any call of `{}` through a base class is like those that were followed", method.name);
-            self.function_facts(function).suppositions.insert(clause);
+            self.function_facts(function).suppositions.insert(AssumptionId::VirtualCalls.that(clause));
         }
         if !self.entered.insert((id, call.map_or(std::ptr::null(), std::ptr::from_ref))) {
             return;
@@ -374,7 +375,7 @@ impl<'u> Interpreter<'u> {
             let clause = format!(
                 "`{name}`, whose body is not in sight, neither waits for other threads nor shares memory with them"
             );
-            self.function_facts(self.frame().function).suppositions.insert(clause);
+            self.function_facts(self.frame().function).suppositions.insert(AssumptionId::UnseenBody.that(clause));
         }
         if let Callee::Unresolved { candidates, .. } = &call.callee {
             self.guessed_overloads.extend(candidates.iter().map(|&function| self.unit[function].key));

@@ -5,6 +5,7 @@ use super::flow::Cause;
 use super::value::{Place, Value};
 use crate::analysis::Parting;
 use crate::analysis::domain::Freedom;
+use crate::assumption::AssumptionId;
 use crate::ir::{Call, Callee, Expr, ExprKind, FunctionId, Notation, Type, VarId};
 
 /// How many possible targets of one call are run.
@@ -27,7 +28,8 @@ impl<'u> Interpreter<'u> {
             };
         }
         if let Some(&first) = targets.first() {
-            self.suppose(format!("`{}` has no override that is not in sight", self.unit[first].name));
+            let clause = format!("`{}` has no override that is not in sight", self.unit[first].name);
+            self.suppose(AssumptionId::Overrides.that(clause));
             targets.retain(|&target| !matches!(call.callee, Callee::Function(named) if named == target));
         } else if !matches!(held, Value::Closure(..)) {
             targets = self.pointer_targets(expr, call);

@@ -5,6 +5,7 @@ use super::calls::Arguments;
 use super::value::{Object, Place, Value};
 use crate::analysis::domain::{Freedom, Int, Taint, Traits};
 use crate::analysis::guesses::{self, Meaning};
+use crate::assumption::AssumptionId;
 use crate::ir::{BinaryOp, FunctionId, Name, Role, Type, TypeId, VarId};
 
 impl<'u> Interpreter<'u> {
@@ -13,10 +14,10 @@ impl<'u> Interpreter<'u> {
         let (root, function) = (self.root, &self.unit[self.root.function]);
         if root.is_library(self.unit) {
             let threads = if self.survey[root.function].uses.barrier { "thread of a block" } else { "lane of a warp" };
-            self.suppose(format!(
+            self.suppose(AssumptionId::Callers.that(format!(
                 "every {threads} calls `{}` together, and they agree on its integer arguments other than indices",
                 function.name
-            ));
+            )));
         }
         let this = matches!(function.role, Role::Method | Role::Constructor | Role::Destructor)
             .then(|| self.stand_in_object());
@@ -100,7 +101,8 @@ impl<'u> Interpreter<'u> {
             Meaning::Warp => (Some(BinaryOp::Div), "the warp's index"),
             _ => (None, "the thread's index in its block"),
         };
-        self.suppose(format!("`{name}` is {meaning}"));
+        let id = if self.root.is_library(self.unit) { AssumptionId::Callers } else { AssumptionId::NamedValue };
+        self.suppose(id.that(format!("`{name}` is {meaning}")));
         Some(op.map_or(self.rank, |op| self.algebra.binary(op, self.rank, Int::of(32))))
     }
 
@@ -132,7 +134,7 @@ impl<'u> Interpreter<'u> {
             return Value::Int(index);
         }
         if is_library && guesses::indexes_neighbours(self.unit, &self.unit[function], param) {
-            self.suppose(format!("`{}` is the thread's index in its block", variable.name));
+            self.suppose(AssumptionId::Callers.that(format!("`{}` is the thread's index in its block", variable.name)));
             return Value::Int(self.rank);
         }
         let at = self.unit[function]
@@ -178,7 +180,9 @@ impl<'u> Interpreter<'u> {
         }
         let guess = guesses::constant(name, self.shape);
         if let Some(guess) = guess {
-            self.suppose(format!("`{name}` is {guess}, or the code is laid out alike for its other values"));
+            // The template arguments of a function that nothing calls are its callers' to choose.
+            let id = if self.root.is_library(self.unit) { AssumptionId::Callers } else { AssumptionId::NamedValue };
+            self.suppose(id.that(format!("`{name}` is {guess}, or the code is laid out alike for its other values")));
         }
         let value = guess.map_or_else(
             || self.algebra.fresh(Traits { range: (0, i64::MAX), ..Traits::uniform(Freedom::Fixed) }),

@@ -36,6 +36,7 @@ use super::roots::Root;
 use super::survey::Survey;
 use super::trace::{Position, Scope, Trace};
 use super::{Control, Facts, FunctionFacts, Shape};
+use crate::assumption::Assumption;
 use crate::ir::{Function, FunctionId, Name, Shuffle, Space, Unit, VarId};
 use crate::source::Loc;
 
@@ -188,9 +189,9 @@ impl<'u> Interpreter<'u> {
         }
     }
 
-    fn suppose(&mut self, clause: String) {
+    fn suppose(&mut self, assumption: Assumption) {
         let root = &self.unit[self.root.function];
-        self.function_facts(root).suppositions.insert(clause);
+        self.function_facts(root).suppositions.insert(assumption);
     }
 
     fn finish(mut self) -> Run<'u> {

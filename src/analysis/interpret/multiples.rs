@@ -3,6 +3,7 @@
 use super::Interpreter;
 use crate::analysis::Uniformity;
 use crate::analysis::domain::{Active, Int, Literal, Taint};
+use crate::assumption::AssumptionId;
 use crate::ir::BinaryOp;
 
 const MOST_REMAINDERS: usize = 16;
@@ -71,7 +72,7 @@ impl Interpreter<'_> {
             }
         }
         if !best.1 {
-            self.suppose("the counts that the code asserts to be multiples are so".to_owned());
+            self.suppose(AssumptionId::AssertedMultiples.into());
         }
         best.0
     }

@@ -1,23 +1,25 @@
 //! Host statements that insist on a count being a multiple of a constant, such as `assert(n % 128 == 0)`.
 
-use super::value::fold;
-use crate::ir::{BinaryOp, Call, Callee, Expr, ExprKind, Node, Stmt, StmtKind, Type, UnaryOp, Unit, VarId};
+use crate::ir::{BinaryOp, Expr, ExprKind, Node, Stmt, StmtKind, Type, UnaryOp, Unit, VarId};
+use crate::sema::constant::fold;
+use crate::sema::{Effects, Sema};
 
 /// A variable, and what it must be a multiple of.
 pub type Check = (VarId, u32);
 
-pub fn of(unit: &Unit, stmt: &Stmt) -> Vec<Check> {
+pub fn of(sema: &Sema, stmt: &Stmt) -> Vec<Check> {
+    let unit = sema.unit;
     match &stmt.kind {
         StmtKind::Expr(expr) => match &expr.kind {
             ExprKind::Cast { value, .. } if matches!(unit[expr.ty], Type::Void) => implied(unit, value, true),
             ExprKind::Call(call) => {
                 let checks = call.args.first().map(|cond| implied(unit, cond, true));
-                checks.filter(|it| !it.is_empty() && is_named(unit, call, &["assert", "check"])).unwrap_or_default()
+                checks.filter(|it| !it.is_empty() && may_stop(sema, expr)).unwrap_or_default()
             }
             _ => Vec::new(),
         },
         StmtKind::If { cond, then, otherwise: None, .. } => {
-            Some(implied(unit, cond, false)).filter(|it| !it.is_empty() && gives_up(unit, then)).unwrap_or_default()
+            Some(implied(unit, cond, false)).filter(|it| !it.is_empty() && gives_up(sema, then)).unwrap_or_default()
         }
         _ => Vec::new(),
     }
@@ -40,22 +42,16 @@ fn implied(unit: &Unit, cond: &Expr, holds: bool) -> Vec<Check> {
     }
 }
 
-fn is_named(unit: &Unit, call: &Call, words: &[&str]) -> bool {
-    let name = match &call.callee {
-        Callee::Function(function) => &unit[*function].name,
-        Callee::Builtin(name) | Callee::Unresolved { name, .. } => name,
-    };
-    words.iter().any(|word| name.to_lowercase().contains(word))
+fn may_stop(sema: &Sema, expr: &Expr) -> bool {
+    sema.effects(expr).contains(Effects::STOPS)
 }
 
-fn gives_up(unit: &Unit, arm: &Stmt) -> bool {
+fn gives_up(sema: &Sema, arm: &Stmt) -> bool {
     let mut found = false;
     Node::Stmt(arm).walk(&mut |node| {
         found |= match node {
             Node::Stmt(stmt) => matches!(stmt.kind, StmtKind::Return(_)),
-            Node::Expr(Expr { kind: ExprKind::Call(call), .. }) => {
-                is_named(unit, call, &["abort", "exit", "fatal", "fail", "error", "assert"])
-            }
+            Node::Expr(call @ Expr { kind: ExprKind::Call(_), .. }) => may_stop(sema, call),
             Node::Expr(_) => false,
         }
     });

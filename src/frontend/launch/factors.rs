@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::checks::Check;
-use super::value::{fold, is_dim3};
+use super::value::is_dim3;
 use crate::ir::{BinaryOp, Expr, ExprKind, Factors, Node, Type, Unit, VarId};
+use crate::sema::constant::fold;
 
 const DEEPEST: usize = 8;
 

@@ -4,15 +4,16 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::LAUNCH;
 use super::checks::{self, Check};
-use super::effects::{Effects, changed_by, extracted, variable};
 use super::factors::{self, Definitions};
-use super::value::{self, Ints, Value, fit, is_dim3};
+use super::provenance::Provenance;
+use super::value::{Ints, Value, is_dim3};
 use crate::builtins::{self, Meaning};
-use crate::frontend::lower::Standing;
 use crate::ir::{
     BinaryOp, Call, Callee, Expr, ExprKind, Factors, FunctionId, Launch, Name, Node, RecordId, Space, Special, Stmt,
     StmtKind, Storage, Type, TypeId, UnaryOp, Unit, VarId,
 };
+use crate::sema::constant::{self, fit};
+use crate::sema::{Sema, Usages, holders};
 use crate::source::{Loc, Span};
 
 const DEEPEST_CALL: usize = 12;
@@ -37,9 +38,9 @@ fn join(a: State, b: State) -> State {
 }
 
 #[derive(Default)]
-struct Frame {
+struct Frame<'u> {
     state: State,
-    effects: Effects,
+    usages: Usages<'u>,
     definitions: Definitions,
     checks: Vec<Check>,
     broken: State,
@@ -60,19 +61,20 @@ pub struct Outcome {
 
 /// The code to follow, and what is known of it beforehand.
 #[derive(Clone, Copy)]
-pub struct Host<'u> {
+pub struct Host<'u, 'w> {
     pub unit: &'u Unit,
-    pub standings: &'u [Standing],
+    pub sema: &'u Sema<'u>,
+    pub provenances: &'u [Provenance],
     pub launching: &'u [bool],
     pub fixed_fields: &'u FxHashMap<(RecordId, Name), i64>,
     /// The globals that keep their initial values.
-    pub unwritten: &'u FxHashSet<VarId>,
+    pub unwritten: &'w FxHashSet<VarId>,
 }
 
-pub struct Follower<'u> {
+pub struct Follower<'u, 'w> {
     unit: &'u Unit,
-    host: Host<'u>,
-    frame: Frame,
+    host: Host<'u, 'w>,
+    frame: Frame<'u>,
     depth: usize,
     runs: FxHashMap<FunctionId, FxHashMap<Vec<(VarId, Value)>, Outcome>>,
     entered: FxHashSet<Loc>,
@@ -83,8 +85,8 @@ pub struct Follower<'u> {
     pub globals: FxHashSet<VarId>,
 }
 
-impl<'u> Follower<'u> {
-    pub fn new(host: Host<'u>) -> Self {
+impl<'u, 'w> Follower<'u, 'w> {
+    pub fn new(host: Host<'u, 'w>) -> Self {
         let (frame, runs, entered, launches, unseen, globals) = Default::default();
         Follower { unit: host.unit, host, frame, depth: 0, runs, entered, launches, unseen, globals }
     }
@@ -109,11 +111,11 @@ impl<'u> Follower<'u> {
         runs.insert(given.clone(), Outcome::default());
         let body = &self.unit[function].body;
         self.entered.insert(self.unit[function].key);
-        let standing = self.host.standings[function.0 as usize];
+        let provenance = self.host.provenances[function.0 as usize];
         let frame = Frame {
-            is_guest: standing.linked && !standing.marked,
+            is_guest: provenance.linked && !provenance.marked,
             state: Some(given.iter().cloned().collect()),
-            effects: Effects::of(self.unit, body),
+            usages: self.host.sema.usages(&self.unit[function]),
             ..Frame::default()
         };
         let outer = std::mem::replace(&mut self.frame, frame);
@@ -135,11 +137,31 @@ impl<'u> Follower<'u> {
         }
     }
 
+    /// Whether it may change where no statement names it: through a pointer, a reference or a lambda.
+    fn is_aliased(&self, variable: VarId) -> bool {
+        let declared = &self.unit[variable];
+        let is_alias = declared.storage == Storage::Local && self.unit.is_reference(variable);
+        !declared.is_const && (is_alias || self.frame.usages.get(&variable).is_some_and(|usage| usage.escapes))
+    }
+
+    fn is_written(&self, variable: VarId) -> bool {
+        let is_assigned = self.frame.usages.get(&variable).is_some_and(|usage| !usage.writes.is_empty());
+        self.is_aliased(variable) || is_assigned && !self.unit[variable].is_const
+    }
+
+    fn loosen_written_in(&mut self, region: Span) {
+        let written = self.frame.usages.iter().filter(|(_, usage)| usage.writes.iter().any(|it| region.contains(*it)));
+        self.loosen(Vec::from_iter(written.map(|(variable, _)| *variable)));
+    }
+
+    fn changed_by(&self, call: &Call) -> Vec<VarId> {
+        self.host.sema.changed_by(call).flat_map(|arg| holders(self.unit, arg)).collect()
+    }
+
     fn define(&mut self, variable: VarId, value: Option<&Expr>) {
-        let Effects { written, aliased } = &self.frame.effects;
-        let (declared, ty) = (&self.unit[variable], self.unit[variable].ty);
+        let ty = self.unit[variable].ty;
         let is_number = matches!(self.unit[ty], Type::Int { .. }) || is_dim3(self.unit, ty);
-        if is_number && (declared.is_const || !written.contains(&variable) && !aliased.contains(&variable)) {
+        if is_number && !self.is_written(variable) {
             self.frame.definitions.insert(variable, value.cloned());
         }
     }
@@ -155,7 +177,7 @@ impl<'u> Follower<'u> {
         let declared = &self.unit[variable];
         let is_global = matches!(declared.storage, Storage::Global | Storage::Constant);
         let may_be_written = is_global && !declared.is_const && !self.host.unwritten.contains(&variable);
-        let is_loose = self.frame.effects.aliased.contains(&variable) || may_be_written;
+        let is_loose = self.is_aliased(variable) || may_be_written;
         let value = self.frame.state.as_ref().and_then(|state| state.get(&variable)).cloned().unwrap_or_else(|| {
             let is_shape = matches!(self.unit[declared.ty], Type::Unknown | Type::Bool | Type::Int { .. })
                 || is_dim3(self.unit, declared.ty);
@@ -181,7 +203,9 @@ impl<'u> Follower<'u> {
             }
             ExprKind::Binary(op @ (BinaryOp::Eq | BinaryOp::Ne), left, right) if holds == (*op == BinaryOp::Eq) => {
                 for (name, other) in [(left, right), (right, left)] {
-                    if let (ExprKind::Var(variable), Some(value)) = (&name.bare().kind, value::fold(self.unit, other)) {
+                    if let (ExprKind::Var(variable), Some(value)) =
+                        (&name.bare().kind, constant::fold(self.unit, other))
+                    {
                         self.set(*variable, Value::Int(Ints::one(value)));
                     }
                 }
@@ -195,7 +219,7 @@ impl<'u> Follower<'u> {
         if self.frame.state.is_none() && !is_entry {
             return;
         }
-        self.frame.checks.extend(checks::of(self.unit, stmt));
+        self.frame.checks.extend(checks::of(self.host.sema, stmt));
         match &stmt.kind {
             StmtKind::Block(statements) => statements.iter().for_each(|stmt| self.stmt(stmt)),
             StmtKind::Decl(declarators) => {
@@ -218,7 +242,7 @@ impl<'u> Follower<'u> {
             }
             StmtKind::Loop(looped) => {
                 looped.init.iter().for_each(|init| self.stmt(init));
-                self.loosen(Effects::of(self.unit, stmt).written);
+                self.loosen_written_in(stmt.loc.span);
                 let (before, outer) = (self.frame.state.clone(), self.frame.broken.take());
                 looped.cond.iter().chain(&looped.step).for_each(|expr| drop(self.value(expr)));
                 self.frame.state.clone_from(&before);
@@ -228,7 +252,7 @@ impl<'u> Follower<'u> {
             }
             StmtKind::Switch { init, value, body } => self.switch(init.as_deref(), value, body),
             StmtKind::Case { value, body } => {
-                let label = value.as_ref().and_then(|value| value::fold(self.unit, value));
+                let label = value.as_ref().and_then(|value| constant::fold(self.unit, value));
                 let (mut entry, tested, known) = self.frame.switches.last().cloned().unwrap_or_default();
                 if let (Some(state), Some(tested), Some(label)) = (&mut entry, tested, label) {
                     state.insert(tested, Value::Int(Ints::one(label)));
@@ -239,7 +263,7 @@ impl<'u> Follower<'u> {
             }
             StmtKind::Label { body, .. } => {
                 self.frame.state.get_or_insert_default();
-                self.loosen(self.frame.effects.written.clone());
+                self.loosen_written_in(Span { start: 0, end: u32::MAX, ..stmt.loc.span });
                 self.stmt(body);
             }
             StmtKind::Break => self.frame.broken = join(self.frame.broken.take(), self.frame.state.take()),
@@ -252,7 +276,7 @@ impl<'u> Follower<'u> {
             StmtKind::Continue | StmtKind::Goto(_) => self.frame.state = None,
             StmtKind::Expr(value) | StmtKind::MemberInit { value, .. } => drop(self.value(value)),
             StmtKind::Lost(names) => self.loosen(names.clone()),
-            StmtKind::Asm(asm) => self.loosen(asm.outputs.iter().filter_map(variable)),
+            StmtKind::Asm(asm) => self.loosen(Vec::from_iter(asm.outputs.iter().flat_map(|it| holders(self.unit, it)))),
             StmtKind::Empty => {}
         }
     }
@@ -302,7 +326,7 @@ impl<'u> Follower<'u> {
                 dims.iter_mut().for_each(|dim| dim["xyz".find(&**field).unwrap_or(0)] = value.ints());
                 self.assign(base, Value::Dims(dims));
             }
-            _ => self.loosen(variable(target)),
+            _ => self.loosen(holders(self.unit, target)),
         }
     }
 
@@ -339,20 +363,22 @@ impl<'u> Follower<'u> {
                 self.assign(target, Value::default());
                 Ints::default()
             }
-            ExprKind::Unary(op, operand) => self.value(operand).ints().map(|value| value::unary(*op, value)),
+            ExprKind::Unary(op, operand) => self.value(operand).ints().map(|value| constant::unary(*op, value)),
             ExprKind::Binary(op, left, right) => {
-                let left = self.value(left).ints();
-                let right =
+                let (first, ty) = (self.value(left).ints(), &self.unit[left.ty]);
+                let second =
                     if matches!(op, BinaryOp::And | BinaryOp::Or) { self.perhaps(right) } else { self.value(right) };
-                self.loosen(extracted(self.unit, expr));
-                left.combine(&right.ints(), |left, right| value::binary(*op, left, right))
+                // `stream >> x` fills `x`.
+                if *op == BinaryOp::Shr && !matches!(ty, Type::Int { .. }) {
+                    self.loosen(holders(self.unit, right));
+                }
+                first.combine(&second.ints(), |a, b| constant::binary(*op, ty, a, b))
             }
             ExprKind::Assign { op, target, value } => {
                 let mut value = self.value_as(value, target.ty);
                 if let Some(op) = op {
-                    value = Value::Int(
-                        self.value(target).ints().combine(&value.ints(), |left, right| value::binary(*op, left, right)),
-                    );
+                    let (old, ty) = (self.value(target).ints(), &self.unit[target.ty]);
+                    value = Value::Int(old.combine(&value.ints(), |a, b| constant::binary(*op, ty, a, b)));
                 }
                 self.assign(target, value.clone());
                 return value;
@@ -376,12 +402,7 @@ impl<'u> Follower<'u> {
             }
             ExprKind::Function(callee) => self.escape(callee, expr.loc.span),
             ExprKind::Lambda { function: lambda, .. } if self.host.launching[lambda.0 as usize] => {
-                let settled = self
-                    .frame
-                    .state
-                    .iter()
-                    .flatten()
-                    .filter(|(variable, _)| !self.frame.effects.written.contains(variable));
+                let settled = self.frame.state.iter().flatten().filter(|(variable, _)| !self.is_written(**variable));
                 let mut given: Vec<_> = settled.map(|(variable, value)| (*variable, value.clone())).collect();
                 given.sort_by_key(|(variable, _)| *variable);
                 self.run(*lambda, given);
@@ -437,13 +458,11 @@ impl<'u> Follower<'u> {
     /// A call of one known function, after which the variables that it took by reference hold what it left there.
     fn plain_call(&mut self, target: FunctionId, call: &Call) -> Value {
         let Outcome { result, parameters } = self.follow(target, &call.args, &call.template_args);
-        let changed = changed_by(self.unit, call, 0);
+        let changed = self.changed_by(call);
         self.loosen(changed.clone());
         for ((arg, param), value) in call.args.iter().zip(&self.unit[target].params).zip(parameters) {
-            let is_passed_once =
-                |own: VarId| call.args.iter().filter(|other| variable(other) == Some(own)).count() == 1;
-            let is_set = matches!(self.unit[self.unit[*param].ty], Type::Reference(_))
-                && variable(arg).is_some_and(|own| changed.contains(&own) && is_passed_once(own));
+            let is_changed_once = |own: &VarId| changed.iter().filter(|other| *other == own).count() == 1;
+            let is_set = self.unit.is_reference(*param) && holders(self.unit, arg).iter().any(is_changed_once);
             if is_set && value != Value::default() {
                 self.assign(arg, value);
             }
@@ -486,7 +505,7 @@ impl<'u> Follower<'u> {
                 all.iter().map(each).reduce(|a, b| a.join(&b)).unwrap_or_default()
             }
         };
-        self.loosen(changed_by(self.unit, call, 0));
+        self.loosen(self.changed_by(call));
         result
     }
 

@@ -1,10 +1,10 @@
 //! Finds the launches of a unit, and their shapes and constant arguments, by following the code that makes them.
 
 mod checks;
-mod effects;
 mod factors;
 mod follow;
 mod open;
+mod provenance;
 mod value;
 
 use std::collections::BTreeSet;
@@ -13,11 +13,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::follow::{Follower, Host};
 pub use self::open::Open;
-pub use self::value::{fold, is_dim3};
-use super::lower::Standing;
+pub use self::provenance::Provenance;
+pub use self::value::is_dim3;
 use crate::ir::{
     Call, Callee, Expr, ExprKind, Function, FunctionId, Launch, Name, Node, RecordId, Space, TypeId, Unit, VarId,
 };
+use crate::sema::Sema;
+use crate::sema::graph::CallGraph;
 use crate::source::{Loc, Span};
 
 /// A launch is a call of the model by this name. Its arguments are the grid, the block, the kernel and the kernel's own.
@@ -48,27 +50,6 @@ pub fn is_launch(expr: &Expr) -> bool {
     matches!(&expr.kind, ExprKind::Call(call) if matches!(&call.callee, Callee::Builtin(name) if &**name == LAUNCH))
 }
 
-/// For each function, those that call or name it. A kernel has none: it is launched.
-pub fn callers(unit: &Unit) -> Vec<Vec<usize>> {
-    let mut callers = vec![Vec::new(); unit.functions.len()];
-    for (at, function) in unit.functions.iter().enumerate() {
-        Node::Stmt(&function.body).walk_exprs(&mut |expr| {
-            let callees = expr.referenced().iter().filter(|target| unit[**target].space != Space::Kernel);
-            callees.for_each(|target| callers[target.0 as usize].push(at));
-        });
-    }
-    callers
-}
-
-/// Marks every function that leads to a marked one.
-pub fn with_callers(callers: &[Vec<usize>], mut marked: Vec<bool>) -> Vec<bool> {
-    let mut pending: Vec<usize> = (0..marked.len()).filter(|&at| marked[at]).collect();
-    while let Some(at) = pending.pop() {
-        pending.extend(callers[at].iter().filter(|&&caller| !std::mem::replace(&mut marked[caller], true)));
-    }
-    marked
-}
-
 fn names_kernel(unit: &Unit, function: &Function) -> bool {
     let mut found = false;
     Node::Stmt(&function.body).walk_exprs(&mut |expr| {
@@ -84,28 +65,22 @@ fn names_kernel(unit: &Unit, function: &Function) -> bool {
 /// Fills `unit.launches`. Gives what left their shapes open, and the kernels that are launched with no body in sight.
 pub fn find(
     unit: &mut Unit,
-    standings: &[Standing],
+    provenances: &[Provenance],
     fixed_fields: &FxHashMap<(RecordId, Name), i64>,
     unwritten: &BTreeSet<Span>,
     loose_names: &[(Name, Span)],
 ) -> (Open, Vec<(Name, Loc)>) {
-    let callers = callers(unit);
-    let launching =
-        with_callers(&callers, unit.functions.iter().map(|function| names_kernel(unit, function)).collect());
+    let (graph, sema) = (CallGraph::of(unit), Sema::new(unit));
+    let launching = graph.leading_to(unit, |function| names_kernel(unit, function));
     let variables = unit.variables.iter().zip((0..).map(VarId));
     let unwritten = variables.filter(|(it, _)| unwritten.contains(&it.loc.span)).map(|(_, id)| id).collect();
-    let host = Host { unit, standings, launching: &launching, fixed_fields, unwritten: &unwritten };
+    let host = Host { unit, sema: &sema, provenances, launching: &launching, fixed_fields, unwritten: &unwritten };
     let (mut follower, mut entries) = (Follower::new(host), Vec::new());
-    let roots = || (0..standings.len()).filter(|&at| standings[at].root && launching[at]);
+    let roots = || (0..provenances.len()).filter(|&at| provenances[at].root && launching[at]);
     let lost: FxHashSet<&Name> = loose_names.iter().map(|(name, _)| name).collect();
-    let has_unseen_callers = |at: usize| !standings[at].closed || lost.contains(&unit.functions[at].name);
-    let called_keys: FxHashSet<_> = unit
-        .functions
-        .iter()
-        .zip(&callers)
-        .filter(|(_, callers)| !callers.is_empty())
-        .map(|(function, _)| function.key)
-        .collect();
+    let has_unseen_callers = |at: usize| !provenances[at].closed || lost.contains(&unit.functions[at].name);
+    let called = (0..provenances.len() as u32).map(FunctionId).filter(|&id| graph.callers(id).next().is_some());
+    let called_keys: FxHashSet<_> = called.map(|id| unit[id].key).collect();
     for at in roots().filter(|&at| has_unseen_callers(at) || !called_keys.contains(&unit.functions[at].key)) {
         entries.push(FunctionId(at as u32));
         follower.enter(FunctionId(at as u32));
@@ -116,7 +91,7 @@ pub fn find(
         }
     }
     let Follower { mut launches, unseen, globals, .. } = follower;
-    let open = Open::of(host, &callers, &entries, &launches, &globals);
+    let open = Open::of(host, &graph, &entries, &launches, &globals);
     let mut seen = FxHashSet::default();
     let identity = |launch: &Launch| {
         (

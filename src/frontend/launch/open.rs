@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::follow::{Follower, Host};
 use super::value::{Ints, Value, is_dim3};
-use super::with_callers;
 use crate::ir::{Callee, ExprKind, Function, FunctionId, Intrinsic, Launch, Node, Type, Unit, VarId};
+use crate::sema::graph::CallGraph;
 use crate::source::Span;
 
 /// Each by the place of its name.
@@ -50,7 +50,7 @@ impl Open {
     /// `entries` were run with no argument known, which gave `launches` and read `globals`.
     pub(super) fn of(
         host: Host,
-        callers: &[Vec<usize>],
+        graph: &CallGraph,
         entries: &[FunctionId],
         launches: &[Launch],
         globals: &FxHashSet<VarId>,
@@ -59,7 +59,7 @@ impl Open {
         if !launches.iter().any(|launch| launch.block.contains(&None)) {
             return open;
         }
-        let matters = with_callers(callers, unit.functions.iter().map(|it| looks_lock_step(unit, it)).collect());
+        let matters = graph.leading_to(unit, |function| looks_lock_step(unit, function));
         let unproved = |launches: &[Launch]| {
             launches.iter().filter(|launch| matters[launch.kernel.0 as usize] && launch.block.contains(&None)).count()
         };
@@ -73,7 +73,7 @@ impl Open {
             let before = trial(host, entry, Vec::new());
             let given: Vec<_> = unit[entry].params.iter().filter_map(|param| made_up(unit, *param)).collect();
             // No list of the callers of a virtual function is complete.
-            let is_open = !host.standings[entry.0 as usize].closed && !unit[entry].is_virtual;
+            let is_open = !host.provenances[entry.0 as usize].closed && !unit[entry].is_virtual;
             if before > 0 && is_open && !given.is_empty() && trial(host, entry, given) < before {
                 open.launchers.push(unit[entry].key.span);
             }

@@ -1,6 +1,6 @@
 //! What host code is known to hold in an integer or a `dim3`.
 
-use crate::ir::{BinaryOp, Expr, ExprKind, Storage, Type, TypeId, UnaryOp, Unit};
+use crate::ir::{Type, TypeId, Unit};
 
 const MOST_VALUES: usize = 12;
 
@@ -96,72 +96,4 @@ impl Value {
 
 pub fn is_dim3(unit: &Unit, ty: TypeId) -> bool {
     matches!(unit[ty], Type::Record(record) if &*unit[record].name == "dim3")
-}
-
-/// The value as a variable of this type holds it.
-pub fn fit(unit: &Unit, ty: TypeId, value: i64) -> Option<i64> {
-    match unit[ty] {
-        Type::Bool => Some((value != 0).into()),
-        Type::Int { bytes: bytes @ ..8, signed } => {
-            let spare = 64 - u32::from(bytes) * 8;
-            Some(if signed { value << spare >> spare } else { ((value as u64) << spare >> spare) as i64 })
-        }
-        Type::Int { .. } | Type::Unknown => Some(value),
-        _ => None,
-    }
-}
-
-pub fn unary(op: UnaryOp, value: i64) -> Option<i64> {
-    match op {
-        UnaryOp::Plus => Some(value),
-        UnaryOp::Negate => value.checked_neg(),
-        UnaryOp::Not => Some((value == 0).into()),
-        UnaryOp::Complement => Some(!value),
-        _ => None,
-    }
-}
-
-pub fn binary(op: BinaryOp, left: i64, right: i64) -> Option<i64> {
-    Some(match op {
-        BinaryOp::Add => left.checked_add(right)?,
-        BinaryOp::Sub => left.checked_sub(right)?,
-        BinaryOp::Mul => left.checked_mul(right)?,
-        BinaryOp::Div => left.checked_div(right)?,
-        BinaryOp::Rem => left.checked_rem(right)?,
-        BinaryOp::Shl => left.checked_shl(right.try_into().ok()?)?,
-        BinaryOp::Shr => left.checked_shr(right.try_into().ok()?)?,
-        BinaryOp::BitAnd => left & right,
-        BinaryOp::BitOr => left | right,
-        BinaryOp::BitXor => left ^ right,
-        BinaryOp::Lt => (left < right).into(),
-        BinaryOp::Le => (left <= right).into(),
-        BinaryOp::Gt => (left > right).into(),
-        BinaryOp::Ge => (left >= right).into(),
-        BinaryOp::Eq => (left == right).into(),
-        BinaryOp::Ne => (left != right).into(),
-        BinaryOp::And => (left != 0 && right != 0).into(),
-        BinaryOp::Or => (left != 0 || right != 0).into(),
-        BinaryOp::Comma => right,
-    })
-}
-
-/// The value of an expression that is made of integer constants alone.
-pub fn fold(unit: &Unit, expr: &Expr) -> Option<i64> {
-    let value = match &expr.kind {
-        ExprKind::Int(value) => *value,
-        ExprKind::Cast { value, .. } => fold(unit, value)?,
-        ExprKind::Unary(op, value) => unary(*op, fold(unit, value)?)?,
-        ExprKind::Binary(op, left, right) => binary(*op, fold(unit, left)?, fold(unit, right)?)?,
-        ExprKind::Conditional { cond, then, otherwise } => {
-            fold(unit, if fold(unit, cond)? != 0 { then } else { otherwise })?
-        }
-        ExprKind::Var(variable) if unit[*variable].storage == Storage::Constant => {
-            match unit.fixed_value(*variable)?.bare().kind {
-                ExprKind::Int(value) => value,
-                _ => return None,
-            }
-        }
-        _ => return None,
-    };
-    fit(unit, expr.ty, value)
 }

@@ -51,7 +51,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             Target::Model => (Callee::Builtin(plain_name(function).into()), Vec::new()),
             Target::NoBody { is_blank } => {
                 if let Some(caller) = self.function {
-                    self.unit.standings[caller.0 as usize].calls_blank |= is_blank;
+                    self.unit.provenances[caller.0 as usize].calls_blank |= is_blank;
                 }
                 if !is_blank {
                     self.unit.import(function, loc, true);

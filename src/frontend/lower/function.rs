@@ -9,13 +9,13 @@ use super::declarations::{Definition, plain_name};
 use super::instances::{enclosing_classes, template_parameters};
 use super::tree::{Builder, Node, name_token};
 use super::variables::annotations;
-use super::{Lowerer, Standing};
+use super::{Lowerer, Provenance};
 use crate::frontend::clang::Cursor;
-use crate::frontend::launch;
 use crate::frontend::select::Use;
 use crate::frontend::text::{Run, Text};
 use crate::ir::{ExprKind, Function, FunctionId, Name, Role, Space, Stmt, StmtKind, Templating, TypeId};
 use crate::project::scan::Signs;
+use crate::sema::constant::fold;
 use crate::source::{Loc, Span};
 
 /// How deep constants may be defined by other constants that clang could not fold.
@@ -81,9 +81,9 @@ impl Parts {
 }
 
 impl<'a, 'tu> Lowerer<'a, 'tu> {
-    fn reserve_function(&mut self, standing: Standing) -> FunctionId {
+    fn reserve_function(&mut self, provenance: Provenance) -> FunctionId {
         self.unit.functions.push(blank_function());
-        self.standings.push(standing);
+        self.provenances.push(provenance);
         FunctionId(self.unit.functions.len() as u32 - 1)
     }
 
@@ -93,7 +93,8 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
             .definition
             .sketch
             .is_some_and(|sketch| sketch.signs.any(Signs::SITE) && !sketch.signs.any(Signs::LAUNCH | Signs::DEVICE));
-        let id = self.reserve_function(Standing { closed, has_sites, linked: self.is_linked, ..Standing::default() });
+        let id =
+            self.reserve_function(Provenance { closed, has_sites, linked: self.is_linked, ..Provenance::default() });
         self.functions.insert(key, id);
         self.queue.push_back((id, source));
         id
@@ -104,7 +105,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
             let is_owned = self.record.file(definition.file).is_some_and(|file| file.owned);
             if definition.sketch.map_or(is_owned, |sketch| sketch.usage == Use::Root) {
                 let id = self.function_of(definition);
-                self.standings[id.0 as usize].root = true;
+                self.provenances[id.0 as usize].root = true;
             }
         }
         while let Some((id, source)) = self.queue.pop_front() {
@@ -251,7 +252,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
         if let Some(declared) = source.instance.and_then(|(instance, _)| instance.arguments()) {
             self.refine_parameters(&function, &declared);
         }
-        self.standings[id.0 as usize].marked = marked;
+        self.provenances[id.0 as usize].marked = marked;
         self.unit.functions[id.0 as usize] = function;
         Some(())
     }
@@ -286,7 +287,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         let bounds = head.clone().find(|&at| text.is(at, "__launch_bounds__")).and_then(|at| text.inside(at + 1, "("));
         if let Some(first) = bounds.and_then(|bounds| self.list(bounds).into_iter().next()) {
             let bound = self.constant(first);
-            function.launch_bound = launch::fold(&self.unit.unit, &bound).and_then(|bound| u32::try_from(bound).ok());
+            function.launch_bound = fold(&self.unit.unit, &bound).and_then(|bound| u32::try_from(bound).ok());
         }
         has("global") || has("device")
     }
@@ -361,10 +362,10 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
     pub(super) fn lambda(&mut self, node: Option<&'l Node<'tu>>, start: usize) -> Option<(ExprKind, Run)> {
         let text = self.text;
         let parts = Parts::read(text, start)?;
-        let id = self.unit.reserve_function(Standing {
+        let id = self.unit.reserve_function(Provenance {
             within: self.function,
             linked: self.unit.is_linked,
-            ..Standing::default()
+            ..Provenance::default()
         });
         if let Some(closure) = node.and_then(|node| node.cursor.ty().declaration()) {
             self.unit.closures.insert(closure.id(), id);

@@ -137,7 +137,7 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             ty.and_then(|ty| if ty.is_reference() { ty.pointee() } else { ty }.declaration()).is_some_and(is_ours)
         };
         let is_blank = self.unit.declarations.functions(name).iter().any(|found| found.is_blank() && is_member(found));
-        self.function.into_iter().for_each(|caller| self.unit.standings[caller.0 as usize].calls_blank |= is_blank);
+        self.function.into_iter().for_each(|caller| self.unit.provenances[caller.0 as usize].calls_blank |= is_blank);
         let (loc, mut object) = (subject.loc, None);
         let mut definitions = self.candidates(name, Some(subject.ty), None, Some(args.len()));
         definitions.retain(is_member);

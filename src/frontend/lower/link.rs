@@ -167,8 +167,8 @@ impl Program {
                 }
             });
         }
-        for (function, standing) in self.unit.functions.iter().zip(&mut self.standings) {
-            standing.closed |= left.is_empty() && function.key.span == launcher;
+        for (function, provenance) in self.unit.functions.iter().zip(&mut self.provenances) {
+            provenance.closed |= left.is_empty() && function.key.span == launcher;
         }
     }
 }

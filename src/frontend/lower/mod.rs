@@ -38,7 +38,7 @@ pub use self::link::Import;
 use self::types::TypeKey;
 use super::bundle::Bundle;
 use super::clang::{Cursor, TranslationUnit};
-use super::launch::Open;
+use super::launch::{Open, Provenance};
 use super::text::Text;
 use super::text::preprocessed::{Inclusion, Preprocessed};
 use crate::ir::{FunctionId, Macro, MacroUse, Name, ParseError, RecordId, Type, TypeId, Unit, VarId};
@@ -65,23 +65,6 @@ pub struct Lowered {
     pub reached_blank: bool,
 }
 
-/// What is known of a function besides its IR. Host functions are lowered too, until their launches are found.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Standing {
-    /// It says `__device__` or `__global__`.
-    pub marked: bool,
-    /// The scan saw a site in it, and no launch.
-    pub has_sites: bool,
-    pub root: bool,
-    /// It is from a linked unit, which answers for it.
-    pub linked: bool,
-    /// All its callers are in this unit.
-    pub closed: bool,
-    /// For a lambda, the function that holds it.
-    pub within: Option<FunctionId>,
-    pub calls_blank: bool,
-}
-
 /// All that has been lowered of a unit and of those linked to it, with the host code.
 #[derive(Default)]
 pub struct Program {
@@ -89,7 +72,7 @@ pub struct Program {
     /// How many units have been added, and whether there is more than one in all.
     parts: usize,
     has_links: bool,
-    standings: Vec<Standing>,
+    provenances: Vec<Provenance>,
     fixed_fields: FxHashMap<(RecordId, Name), i64>,
     interned: FxHashMap<TypeKey, TypeId>,
     /// For each function.
@@ -109,7 +92,7 @@ pub struct Lowerer<'a, 'tu> {
     has_errors: bool,
     /// The errors in code as written, sorted.
     error_places: Vec<(FileId, u32)>,
-    standings: Vec<Standing>,
+    provenances: Vec<Provenance>,
     queue: VecDeque<(FunctionId, Source<'a, 'tu>)>,
     functions: FxHashMap<usize, FunctionId>,
     closures: FxHashMap<usize, FunctionId>,
@@ -199,7 +182,7 @@ impl Program {
             imports: self.imports,
             has_errors: !errors.is_empty(),
             error_places,
-            standings: self.standings,
+            provenances: self.provenances,
             queue: VecDeque::new(),
             functions: FxHashMap::default(),
             closures: FxHashMap::default(),
@@ -221,13 +204,13 @@ impl Program {
         if self.has_links {
             self.exports.extend(lowerer.exports(bundle.main));
         }
-        let functions = lowerer.unit.functions.iter().zip(&lowerer.standings);
+        let functions = lowerer.unit.functions.iter().zip(&lowerer.provenances);
         let host_classes = functions.filter(|(_, it)| it.root && !it.marked).filter_map(|(it, _)| it.owner);
         for class in BTreeSet::from_iter(host_classes) {
             self.fixed_fields.extend(lowerer.fixed_fields(class));
         }
         lowerer.list_methods(first_record);
-        let Lowerer { mut unit, record, standings, interned, imports, loose_names, unknown_names, .. } = lowerer;
+        let Lowerer { mut unit, record, provenances, interned, imports, loose_names, unknown_names, .. } = lowerer;
 
         let (macros_before, includes_before) = (unit.macros.len() as u32, unit.includes.len() as u32);
         for function in &unit.functions[self.macro_uses.len()..] {
@@ -245,6 +228,6 @@ impl Program {
         if is_linked { &mut lowered.linked } else { &mut lowered.entered }.extend(record.entered);
         lowered.loose_names.extend(loose_names);
         lowered.unknown_names.extend(unknown_names);
-        Program { unit, parts: self.parts + 1, standings, interned, imports, ..self }
+        Program { unit, parts: self.parts + 1, provenances, interned, imports, ..self }
     }
 }

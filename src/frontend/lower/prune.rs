@@ -10,6 +10,7 @@ use crate::frontend::launch::{self, is_launch};
 use crate::ir::{
     Callee, Expr, ExprKind, FunctionId, Length, Node, RecordId, Role, Space, Special, Storage, Type, Unit,
 };
+use crate::sema::graph::{callees_of, reachable};
 
 /// Gives each function in an expression its new id.
 fn renumber(expr: &mut Expr, new_ids: &[Option<FunctionId>]) {
@@ -62,7 +63,7 @@ impl Program {
     fn is_device_like(&self, at: usize) -> bool {
         let (mut on_device, mut launches) = (false, false);
         let is_device_only =
-            |id: &FunctionId| self.standings[id.0 as usize].marked && self.unit[*id].space == Space::Device;
+            |id: &FunctionId| self.provenances[id.0 as usize].marked && self.unit[*id].space == Space::Device;
         Node::Stmt(&self.unit.functions[at].body).walk_exprs(&mut |expr| {
             launches |= is_launch(expr);
             on_device |= match &expr.kind {
@@ -80,22 +81,22 @@ impl Program {
 
     fn owned_functions(&self) -> Vec<bool> {
         let mut owned: Vec<bool> = Vec::new();
-        for (at, standing) in self.standings.iter().enumerate() {
+        for (at, provenance) in self.provenances.iter().enumerate() {
             let outer = || {
-                std::iter::successors(standing.within, |outer| self.standings[outer.0 as usize].within)
+                std::iter::successors(provenance.within, |outer| self.provenances[outer.0 as usize].within)
                     .map(|outer| outer.0 as usize)
             };
-            let in_host_root = outer().any(|outer| self.standings[outer].root) && !outer().any(|outer| owned[outer]);
+            let in_host_root = outer().any(|outer| self.provenances[outer].root) && !outer().any(|outer| owned[outer]);
             owned.push(
-                (standing.root || in_host_root)
-                    && !standing.linked
-                    && (standing.marked || standing.has_sites || self.is_device_like(at)),
+                (provenance.root || in_host_root)
+                    && !provenance.linked
+                    && (provenance.marked || provenance.has_sites || self.is_device_like(at)),
             );
         }
         owned
     }
 
-    fn reached_from(&self, mut pending: Vec<FunctionId>) -> Vec<bool> {
+    fn reached_from(&self, roots: Vec<FunctionId>) -> Vec<bool> {
         let unit = &self.unit;
         let mut implicit = vec![Vec::new(); unit.records.len()];
         for (function, id) in unit.functions.iter().zip(0..) {
@@ -103,23 +104,21 @@ impl Program {
                 function.owner.iter().for_each(|owner| implicit[owner.0 as usize].push(FunctionId(id)));
             }
         }
-        let mut reached = vec![false; unit.functions.len()];
-        while let Some(id) = pending.pop() {
-            if std::mem::replace(&mut reached[id.0 as usize], true) {
-                continue;
-            }
-            pending.extend(unit.unnamed_callees(&unit[id].body));
-            let defaults =
-                unit[id].params.iter().filter_map(|parameter| unit[*parameter].default.as_deref()).map(Node::Expr);
-            for root in defaults.chain([Node::Stmt(&unit[id].body)]) {
+        // A template may call these on any object that it is given.
+        let next = |id: FunctionId| {
+            let mut callees = callees_of(unit, &unit[id]);
+            let defaults = unit[id].params.iter().filter_map(|param| unit[*param].default.as_deref());
+            for root in defaults.map(Node::Expr).chain([Node::Stmt(&unit[id].body)]) {
                 root.walk_exprs(&mut |expr| {
-                    pending.extend(expr.referenced());
                     if let (ExprKind::Construct { .. }, Type::Record(record)) = (&expr.kind, &unit[expr.ty]) {
-                        pending.append(&mut implicit[record.0 as usize]);
+                        callees.append(&mut implicit[record.0 as usize]);
                     }
                 });
             }
-        }
+            callees
+        };
+        let mut reached = vec![false; unit.functions.len()];
+        reachable(roots, next).into_iter().for_each(|id| reached[id.0 as usize] = true);
         reached
     }
 
@@ -141,8 +140,13 @@ impl Program {
         self.link();
         context.mentions.iter().for_each(|(launcher, mentions)| self.close(*launcher, mentions));
         let mut lowered = std::mem::take(&mut self.lowered);
-        let (open, unseen) =
-            launch::find(&mut self.unit, &self.standings, &self.fixed_fields, &context.unwritten, &lowered.loose_names);
+        let (open, unseen) = launch::find(
+            &mut self.unit,
+            &self.provenances,
+            &self.fixed_fields,
+            &context.unwritten,
+            &lowered.loose_names,
+        );
         let owned = self.owned_functions();
         let roots = (0..owned.len() as u32).filter(|&at| owned[at as usize]).map(FunctionId);
         let reached = self.reached_from(roots.chain(self.unit.launches.iter().map(|launch| launch.kernel)).collect());
@@ -151,14 +155,14 @@ impl Program {
             new_ids.push(reached[at].then_some(FunctionId(self.unit.functions.len() as u32)));
             if reached[at] {
                 function.owned = owned[at];
-                lowered.reached_blank |= self.standings[at].calls_blank;
+                lowered.reached_blank |= self.provenances[at].calls_blank;
                 if !self.imports.is_empty() {
                     Node::Stmt(&function.body)
                         .walk_exprs(&mut |expr| called.extend(bodiless(expr).map(|(_, loc)| loc)));
                 }
                 self.unit.macro_uses.append(&mut self.macro_uses[at]);
                 self.unit.functions.push(function);
-            } else if self.standings[at].root && !self.standings[at].linked {
+            } else if self.provenances[at].root && !self.provenances[at].linked {
                 lowered.host_functions.push(function.span);
             }
         }

@@ -8,10 +8,10 @@ use super::declarations::{Definition, plain_name};
 use super::types::INT;
 use crate::builtins::{self, Effect, Meaning};
 use crate::frontend::clang::Cursor;
-use crate::frontend::launch;
 use crate::frontend::text::QualifiedName;
 use crate::ir::{Call, Callee, Expr, ExprKind, Group, Members, Name, Notation, Operation, Type, TypeId};
 use crate::project::scan::Signs;
+use crate::sema::constant::fold;
 use crate::source::Loc;
 
 /// Past this many functions of one name, a list of candidates says nothing.
@@ -226,7 +226,7 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             (_, Some(Meaning::Partition)) => Type::Group(Group::Coalesced),
             (_, Some(Meaning::Tile)) => match call.template_args.first() {
                 Some(size) => Type::Group(Group::Tile(
-                    size.as_ref().and_then(|size| u32::try_from(launch::fold(&self.unit.unit, size)?).ok()),
+                    size.as_ref().and_then(|size| u32::try_from(fold(&self.unit.unit, size)?).ok()),
                 )),
                 None => Type::Group(Group::Any),
             },

@@ -10,6 +10,7 @@ use super::types::{INT, is_volatile, written_class};
 use crate::frontend::clang::{Cursor, Value};
 use crate::frontend::launch;
 use crate::ir::{BinaryOp, Declarator, Expr, ExprKind, Name, RecordId, Storage, Type, TypeId, VarId, Variable};
+use crate::sema::constant::fold;
 use crate::source::{Loc, Span};
 
 /// In bytes of source. The contents of a longer table are `Lost`, since every unit that names it would hold them.
@@ -219,7 +220,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         } else {
             self.unit.unit.fixed_value(variable).cloned()
         };
-        value.and_then(|value| launch::fold(&self.unit.unit, &value)).map_or(ExprKind::Var(variable), ExprKind::Int)
+        value.and_then(|value| fold(&self.unit.unit, &value)).map_or(ExprKind::Var(variable), ExprKind::Int)
     }
 
     pub fn declare(&mut self, node: &'l Node<'tu>) -> VarId {
@@ -264,7 +265,9 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
                 let damaged = self.damaged;
                 let read = Some(self.expr(value)).filter(|read| !read.has_lost_part());
                 self.damaged = damaged;
-                read.unwrap_or_else(|| self.make(value.loc, ty, ExprKind::Constant("default argument".into())))
+                read.unwrap_or_else(|| {
+                    self.make(value.loc, ty, ExprKind::Lost { parts: Vec::new(), names: Vec::new() })
+                })
             }
         }
     }

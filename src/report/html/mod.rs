@@ -12,8 +12,8 @@ use self::lines::Line;
 use super::baseline::Fingerprints;
 use super::{Diagnostic, Remedy, Report, diff, json, summary, text};
 use crate::analysis::Witness;
+use crate::assumption::AssumptionId;
 use crate::driver::{Change, ChangeKey, Pass, Rechecked};
-use crate::rewrite::ASSUMPTIONS;
 use crate::target;
 
 const EXCERPT_LINES_BESIDE: usize = 3;
@@ -40,8 +40,8 @@ struct Entry<'a> {
     /// `safe`, `assumed` or `manual`.
     safety: &'a str,
     /// The ids of its fix's assumptions, and of those among them that are not accepted.
-    assumes: BTreeSet<&'a str>,
-    awaits: BTreeSet<&'a str>,
+    assumes: BTreeSet<AssumptionId>,
+    awaits: BTreeSet<AssumptionId>,
     /// Why the planned fix failed the re-check.
     failure: Option<&'a str>,
     /// Indices into the page's changes.
@@ -62,7 +62,7 @@ pub fn html(report: &Report, first: &Arc<Pass>, rechecked: &Rechecked) -> String
         "files": project.chosen.iter().filter(|&&file| project.holds_cuda(file)).count(),
         "coverage": anstream::adapter::strip_str(&summary::coverage(report.pass)).to_string(),
         "hidden": summary::hidden(report),
-        "meanings": BTreeMap::from_iter(ASSUMPTIONS.iter().copied()),
+        "meanings": BTreeMap::from_iter(AssumptionId::all().map(|id| (id, id.meaning()))),
         "findings": Vec::from_iter(report.diagnostics.iter().map(entry)),
         "changes": Vec::from_iter(rechecked.taken.iter().map(|change| shown(report, change))),
         "unanalyzed": json::unanalyzed(report),

@@ -65,7 +65,7 @@ fn lone_call<'a>(draft: &Draft<'a>, node: &Node<'a>) -> Option<(&'a Expr, &'a Ca
             _ => return None,
         },
         Kind::Simple { stmt: Some(Stmt { kind: StmtKind::Decl(all), .. }), .. } => match &all[..] {
-            [only] if !draft.effects.is_reference(only.var) => {
+            [only] if !draft.unit.is_reference(only.var) => {
                 only.init.as_ref().filter(|init| draft.speller.moved_to(init).is_none())?
             }
             _ => return None,

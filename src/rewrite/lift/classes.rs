@@ -1,25 +1,25 @@
 //! The objects that spare threads may make, though they made none before.
 
-use crate::ir::{
-    self, BinaryOp, Expr, ExprKind, Function, Record, Role, Storage, Type, UnaryOp, Unit, assigned, variables,
-};
-use crate::rewrite::effects::Effects;
+use crate::ir::{self, Expr, ExprKind, Function, Record, Role, Type, UnaryOp, Unit};
+use crate::sema::{Effects, Sema};
 
 /// Whether making one from that many arguments touches nothing but the object, as for a functor or a small vector.
-pub fn is_made_quietly(unit: &Unit, class: &Record, arguments: usize) -> bool {
+pub fn is_made_quietly(sema: &Sema, class: &Record, arguments: usize) -> bool {
+    let unit = sema.unit;
     class.trivial
-        || constructors(unit, class, arguments).all(|constructor| only_sets_fields(unit, constructor))
-            && parts(unit, class).all(|part| is_made_quietly(unit, part, 0))
-            && (arguments == 0 || inherited(unit, class).all(|constructor| only_sets_fields(unit, constructor)))
+        || constructors(unit, class, arguments).all(|constructor| only_sets_fields(sema, constructor))
+            && parts(unit, class).all(|part| is_made_quietly(sema, part, 0))
+            && (arguments == 0 || inherited(unit, class).all(|constructor| only_sets_fields(sema, constructor)))
 }
 
 /// Whether any thread may make an empty one, and a value be assigned to it later.
-pub fn can_start_empty(unit: &Unit, class: &Record) -> bool {
+pub fn can_start_empty(sema: &Sema, class: &Record) -> bool {
+    let unit = sema.unit;
     let mut assignments = methods(unit, class).filter(|method| &*method.name == "operator=");
     class.trivial
         || constructors(unit, class, 0).next().is_some()
-            && is_made_quietly(unit, class, 0)
-            && assignments.all(|assignment| only_sets_fields(unit, assignment))
+            && is_made_quietly(sema, class, 0)
+            && assignments.all(|assignment| only_sets_fields(sema, assignment))
             && !methods(unit, class).any(|method| method.role == Role::Constructor && points_into_itself(unit, method))
 }
 
@@ -45,24 +45,9 @@ fn parts<'u>(unit: &'u Unit, class: &'u Record) -> impl Iterator<Item = &'u Reco
     class.fields.iter().filter_map(|field| unit.class_of(field.ty))
 }
 
-fn only_sets_fields(unit: &Unit, method: &Function) -> bool {
-    let (effects, mut is_quiet) = (Effects::of(unit, method), !method.damaged);
-    let is_own = |lvalue: &Expr| variables(lvalue).iter().all(|var| unit[*var].storage == Storage::Local);
-    ir::Node::Stmt(&method.body).walk_exprs(&mut |expr| {
-        is_quiet &= match &expr.kind {
-            ExprKind::Call(_) => effects.is_pure(expr),
-            ExprKind::Construct { constructor: Some(part), .. } => {
-                unit[*part].key != method.key && only_sets_fields(unit, &unit[*part])
-            }
-            ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, ..) => !effects.may_trap(expr),
-            ExprKind::Index { base, .. } => matches!(unit[base.ty], Type::Array { .. }) && is_own(base),
-            ExprKind::Unary(UnaryOp::Deref, base) | ExprKind::Member { base, arrow: true, .. } => {
-                matches!(base.kind, ExprKind::This)
-            }
-            _ => assigned(expr).is_none_or(is_own),
-        };
-    });
-    is_quiet
+fn only_sets_fields(sema: &Sema, method: &Function) -> bool {
+    let on_itself = Effects::READS_OBJECT | Effects::WRITES_OBJECT | Effects::INDEXES | Effects::LOOPS;
+    sema.summary(method).is_within(on_itself | Effects::READS_REFERENT | Effects::CALLS)
 }
 
 /// A copy of such an object would point into the original.

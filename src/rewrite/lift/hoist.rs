@@ -172,8 +172,9 @@ fn is_movable(draft: &Draft, var: VarId, init: Option<&Expr>) -> bool {
         Some(ExprKind::Construct { args, .. }) => Some(args.len()),
         Some(_) => None,
     };
-    let is_quiet =
-        |&(unit, class): &(&Unit, &Record)| arguments.is_none_or(|count| is_made_quietly(unit, class, count));
+    let is_quiet = |&(unit, class): &(&Unit, &Record)| {
+        arguments.is_none_or(|count| is_made_quietly(draft.program.sema(unit), class, count))
+    };
     let is_free = |init: &Expr| match &init.kind {
         ExprKind::Construct { args, .. } if args.is_empty() => true,
         ExprKind::Construct { constructor: Some(_), args } => args.iter().all(|arg| draft.effects.is_free(arg)),
@@ -217,7 +218,7 @@ fn take_variable_apart<'a>(
         return Ok(());
     };
     let is_list = declared.initialiser[0].is("{");
-    if draft.effects.is_reference(var) {
+    if draft.unit.is_reference(var) {
         let deduced = || {
             let name = scalar_type(&unit[init.ty]).filter(|_| draft.function.templating == Templating::Plain)?;
             let qualifiers = [(unit[var].is_const, "const "), (unit[var].volatile, "volatile ")];
@@ -236,7 +237,7 @@ fn take_variable_apart<'a>(
     };
     let value = match (&unit[unit[var].ty], &written(init).kind) {
         _ if !is_movable(draft, var, Some(init))
-            && !draft.classes_of(var).iter().all(|(unit, class)| can_start_empty(unit, class)) =>
+            && !draft.classes_of(var).iter().all(|(unit, class)| can_start_empty(draft.program.sema(unit), class)) =>
         {
             return Err(needs_constructor());
         }

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::analysis::{Facts, Uniformity};
 use crate::ir::{self, Expr, ExprKind, LoopForm, Stmt, StmtKind};
+use crate::sema::constant::is_constant;
 use crate::source::Span;
 
 /// Statements nested deeper than this are kept whole.
@@ -258,22 +259,12 @@ impl<'a> Builder<'_, 'a> {
     }
 
     fn agreement(&self, stmt: &Stmt, cond: Option<&Expr>, body: &Stmt) -> Uniformity {
-        let Some(cond) = cond.filter(|cond| !self.is_constant(cond)) else { return Uniformity::Block };
+        let Some(cond) = cond.filter(|cond| !is_constant(self.speller.unit, cond)) else { return Uniformity::Block };
         let stated = self.facts.conditions.get(&cond.loc).copied().unwrap_or(Uniformity::THREAD);
         let together = |stmt: &Stmt| self.facts.control.get(&stmt.loc).map(|control| control.together);
         match (together(stmt), together(body)) {
             (Some(outside), Some(inside)) if !std::ptr::eq(stmt, body) => stated.max(outside.min(inside)),
             _ => stated,
-        }
-    }
-
-    fn is_constant(&self, expr: &Expr) -> bool {
-        match &expr.kind {
-            ExprKind::Int(_) | ExprKind::Constant(_) => true,
-            ExprKind::Var(var) => self.speller.unit[*var].storage == ir::Storage::TemplateParam,
-            ExprKind::Binary(_, left, right) => self.is_constant(left) && self.is_constant(right),
-            ExprKind::Unary(_, value) | ExprKind::Cast { value, .. } => self.is_constant(value),
-            _ => false,
         }
     }
 

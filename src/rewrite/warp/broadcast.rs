@@ -38,7 +38,7 @@ fn posted<'a>(draft: &Draft<'a>, nodes: &[Node<'a>]) -> Option<Vec<&'a Expr>> {
     let [cond] = branch.test.exprs()[..] else { return None };
     let ExprKind::Binary(BinaryOp::Eq, lane, zero) = &written(cond).kind else { return None };
     let is_whole = nodes[0].control?.together >= Uniformity::WARP && nodes[0].is_unchanged() && !branch.rigid;
-    if !is_whole || constant(zero) != Some(0) || !is_lane(draft, lane) {
+    if !is_whole || constant(draft, zero) != Some(0) || !is_lane(draft, lane) {
         return None;
     }
     if branch.otherwise.is_some() || !nodes[0].exits().is_empty() {

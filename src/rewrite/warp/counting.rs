@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::steps::only_orders;
 use super::tails::same_element;
+use crate::assumption::AssumptionId;
 use crate::ir::{self, BinaryOp, Expr, ExprKind, LoopForm, Stmt, StmtKind, Type, VarId, variable, variables, written};
-use crate::rewrite::assumption;
 use crate::rewrite::draft::Draft;
 use crate::rewrite::syntax::{Body, Kind, Lexed, Node, Precedence, TokenKind, scalar_type, text};
 use crate::source::Loc;
@@ -52,7 +52,7 @@ pub fn use_atomics<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, atomic: &mut 
         let name = array.map_or("", |array| &array.name);
         let text =
             format!("each lane has a tag of its own, all who read `{name}` mask it off, and no count grows into it");
-        draft.assumptions.insert(assumption("tag-bits", text));
+        draft.assumptions.insert(AssumptionId::TagBits.that(text));
     }
 }
 

@@ -67,7 +67,7 @@ impl<'a> Converter<'_, 'a> {
             return None;
         }
         // A lane that sits out the steps may have no slot, unless it has just stored to it.
-        let has_slot = |slot| tail.is_stored_by_all(slot) || self.is_just_stored(earlier, tail.slots[slot]);
+        let has_slot = |slot| tail.is_stored_by_all(self.draft, slot) || self.is_just_stored(earlier, tail.slots[slot]);
         let suits_all = (0..tail.slots.len()).all(has_slot) && tail.is_exact(self.draft, tile, false);
         let spares_warps =
             |rank| is_thread_index(self.draft, rank) && self.draft.shapes().any(|it| it.threads() > u32::from(WARP));
@@ -76,7 +76,7 @@ impl<'a> Converter<'_, 'a> {
         });
         let is_given = |rank: &Expr, count: u8| {
             matches!(guard.map(|it| &written(it).kind), Some(ExprKind::Binary(BinaryOp::Lt, own, bound))
-                if same(self.draft, own, rank) && constant(bound) == Some(count.into()))
+                if same(self.draft, own, rank) && constant(self.draft, bound) == Some(count.into()))
         };
         let new = match first_lanes {
             Some((rank, WARP)) if is_given(rank, WARP) => self.rewrite(nodes, &tail, WARP),
@@ -113,9 +113,9 @@ impl<'a> Converter<'_, 'a> {
                 within_function: it.within_function.min(agree),
             });
         }
-        let is_idle = |test: &&Expr| matches!(&written(test).kind, ExprKind::Binary(_, _, bound) if constant(bound) == Some(count.into()));
-        let mut new = Vec::new();
-        for node in self.rewrite(nodes, tail, count) {
+        let (rewritten, mut new) = (self.rewrite(nodes, tail, count), Vec::new());
+        let is_idle = |test: &&Expr| matches!(&written(test).kind, ExprKind::Binary(_, _, bound) if constant(self.draft, bound) == Some(count.into()));
+        for node in rewritten {
             match &node.kind {
                 Kind::If(branch)
                     if !holds_steps(&node)

@@ -1,15 +1,19 @@
 //! Cuts statements into steps: pieces of plain computation, each with the elements that it reads and writes.
 
-use super::WARP;
 use crate::analysis::Uniformity;
-use crate::builtins::{self, Intrinsic, Meaning, Members, Operation};
+use crate::builtins::{self, Effect, Intrinsic, Meaning, Members, Operation};
 use crate::ir::{
-    self, BinaryOp, Callee, Expr, ExprKind, Stmt, StmtKind, Storage, Type, UnaryOp, VarId, condition_of, operands,
-    variable, variables, written,
+    self, BinaryOp, Callee, Expr, ExprKind, StmtKind, Storage, Type, UnaryOp, VarId, condition_of, operands, variable,
+    variables, written,
 };
 use crate::rewrite::draft::Draft;
 use crate::rewrite::syntax::{Kind, Lexed, Node, Precedence, Text, TokenKind, text};
-use crate::source::Loc;
+use crate::sema::Effects;
+use crate::sema::constant::fold;
+
+/// What a reduction's operator may do, so that a lane whose result is never used can give it any values.
+const COMPUTES: Effects =
+    Effects::READS_REFERENT.union(Effects::READS_OBJECT).union(Effects::CALLS).union(Effects::DIVIDES);
 
 /// A statement that the lanes of a tile start together.
 #[derive(Default)]
@@ -106,7 +110,7 @@ impl<'a> Step<'a> {
                 StmtKind::Expr(expr) => self.add(draft, expr, tests),
                 StmtKind::Decl(all) => all.iter().all(|declarator| {
                     let is_plain = draft.unit[declarator.var].storage == Storage::Local
-                        && !draft.effects.is_reference(declarator.var);
+                        && !draft.unit.is_reference(declarator.var);
                     self.sets_variable = true;
                     is_plain && declarator.init.iter().all(|init| self.add(draft, init, tests))
                 }),
@@ -128,11 +132,11 @@ impl<'a> Step<'a> {
     fn add(&mut self, draft: &Draft<'a>, expr: &'a Expr, tests: usize) -> bool {
         let effects = &draft.effects;
         let is_local =
-            |var: VarId| !effects.is_reference(var) && effects.variables.get(&var).is_some_and(|it| !it.escapes);
+            |var: VarId| !draft.unit.is_reference(var) && effects.variables.get(&var).is_some_and(|it| !it.escapes);
         if let ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)
         | ExprKind::Assign { op: Some(BinaryOp::Div | BinaryOp::Rem), value: divisor, .. } = &expr.kind
         {
-            self.divides |= constant(divisor).is_none() && !matches!(draft.unit[expr.ty], Type::Float { .. });
+            self.divides |= constant(draft, divisor).is_none() && !matches!(draft.unit[expr.ty], Type::Float { .. });
         }
         match &expr.kind {
             ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _) => {
@@ -155,8 +159,13 @@ impl<'a> Step<'a> {
             }
             ExprKind::Call(call) => {
                 let callees = draft.program.callees(draft.unit, expr);
-                let is_known =
-                    matches!(call.callee, Callee::Builtin(_)) || !callees.is_empty() || effects.is_pure(expr);
+                let of_callees: Effects =
+                    callees.iter().map(|key| draft.program.summary(*key, call.args.len())).collect();
+                let only_computes = match draft.unit.builtin(call) {
+                    Some(row) => row.effect == Effect::None && !row.changes_arguments,
+                    None => !callees.is_empty() && of_callees.is_within(COMPUTES),
+                };
+                self.divides |= of_callees.contains(Effects::DIVIDES);
                 let binds = callees.iter().flat_map(|callee| draft.program.copies(*callee)).any(|(unit, function)| {
                     function.params.iter().any(|param| matches!(unit[unit[*param].ty], Type::Reference(_)))
                 });
@@ -166,10 +175,9 @@ impl<'a> Step<'a> {
                     access.is_bound |= binds && call.args.iter().any(|arg| std::ptr::eq(written(arg), access.expr));
                 }
                 is_plain
-                    && is_known
+                    && only_computes
                     && call.object.iter().all(|object| effects.is_pure(object) || is_temporary(object))
                     && !draft.program.facts.sites.contains_key(&expr.loc)
-                    && callees.into_iter().all(|callee| only_computes(draft, callee))
             }
             ExprKind::Binary(..)
             | ExprKind::Cast { to_reference: false, .. }
@@ -191,21 +199,21 @@ fn is_temporary(object: &Expr) -> bool {
 /// The counter of `for (int d = 16; ...; d /= 2)` or `for (int d = 1; d < 32; d *= 2)`.
 fn counter_of(draft: &Draft, looped: &ir::Loop) -> Option<Counter> {
     let (var, start) = match &looped.init.as_ref()?.kind {
-        StmtKind::Decl(all) if all.len() == 1 => (all[0].var, constant(all[0].init.as_ref()?)?),
+        StmtKind::Decl(all) if all.len() == 1 => (all[0].var, constant(draft, all[0].init.as_ref()?)?),
         StmtKind::Expr(Expr { kind: ExprKind::Assign { op: None, target, value }, .. }) => {
-            (variable(target)?, constant(value)?)
+            (variable(target)?, constant(draft, value)?)
         }
         _ => return None,
     };
     let ExprKind::Assign { op: Some(op), target, value } = &looped.step.as_ref()?.kind else { return None };
-    let (greatest, descends) = match (op, constant(value)?, &written(looped.cond.as_ref()?).kind) {
+    let (greatest, descends) = match (op, constant(draft, value)?, &written(looped.cond.as_ref()?).kind) {
         (BinaryOp::Div, 2, _) | (BinaryOp::Shr, 1, _) => (start, true),
         (BinaryOp::Mul, 2, ExprKind::Binary(test, left, bound))
         | (BinaryOp::Shl, 1, ExprKind::Binary(test, left, bound))
             if start == 1 && variable(left) == Some(var) =>
         {
-            let bound =
-                constant(bound)?.checked_sub([BinaryOp::Le, BinaryOp::Lt].iter().position(|it| it == test)? as u32)?;
+            let bound = constant(draft, bound)?
+                .checked_sub([BinaryOp::Le, BinaryOp::Lt].iter().position(|it| it == test)? as u32)?;
             (1 << bound.checked_ilog2()?, false)
         }
         _ => return None,
@@ -214,15 +222,8 @@ fn counter_of(draft: &Draft, looped: &ir::Loop) -> Option<Counter> {
     is_counter.then_some(Counter { var, greatest, descends })
 }
 
-pub fn constant(expr: &Expr) -> Option<u32> {
-    match &expr.bare().kind {
-        ExprKind::Int(value) => u32::try_from(*value).ok(),
-        ExprKind::Special(ir::Special::WarpSize) => Some(WARP.into()),
-        ExprKind::Binary(BinaryOp::Div, left, right) => constant(left)?.checked_div(constant(right)?),
-        ExprKind::Binary(BinaryOp::Shr, left, right) => constant(left)?.checked_shr(constant(right)?),
-        ExprKind::Binary(BinaryOp::Sub, left, right) => constant(left)?.checked_sub(constant(right)?),
-        _ => None,
-    }
+pub fn constant(draft: &Draft, expr: &Expr) -> Option<u32> {
+    fold(draft.unit, expr.bare())?.try_into().ok()
 }
 
 pub fn same(draft: &Draft, a: &Expr, b: &Expr) -> bool {
@@ -244,36 +245,10 @@ pub fn is_thread_index<'a>(draft: &Draft<'a>, index: &'a Expr) -> bool {
 /// It is `threadIdx.x` under one of those operations.
 pub fn is_part_of_thread<'a>(draft: &Draft<'a>, expr: &'a Expr, forms: [(BinaryOp, u32); 2]) -> bool {
     matches!(&draft.effects.source_of(expr).kind, ExprKind::Binary(op, thread, by)
-        if is_thread_index(draft, thread) && constant(by).is_some_and(|by| forms.contains(&(*op, by))))
+        if is_thread_index(draft, thread) && constant(draft, by).is_some_and(|by| forms.contains(&(*op, by))))
         && draft.shapes().all(|shape| shape.extents[1..] == [1, 1])
 }
 
 pub fn is_lane<'a>(draft: &Draft<'a>, expr: &'a Expr) -> bool {
     is_part_of_thread(draft, expr, [(BinaryOp::Rem, 32), (BinaryOp::BitAnd, 31)])
-}
-
-/// Whether a function, such as a reduction's operator, touches no memory but its arguments and its object.
-fn only_computes(draft: &Draft, callee: Loc) -> bool {
-    draft.program.copies(callee).first().is_some_and(|(unit, function)| {
-        let mut computes = true;
-        ir::Node::Stmt(&function.body).walk(&mut |node| {
-            computes &= match node {
-                ir::Node::Stmt(Stmt { kind, .. }) => !matches!(kind, StmtKind::Asm(_) | StmtKind::Lost(_)),
-                ir::Node::Expr(expr) => match &expr.kind {
-                    ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _) | ExprKind::Lost { .. } => false,
-                    ExprKind::Var(var) if matches!(unit[unit[*var].ty], Type::Reference(_)) => {
-                        function.params.contains(var)
-                    }
-                    ExprKind::Var(var) => !matches!(unit[*var].storage, Storage::Shared | Storage::Global),
-                    ExprKind::Member { base, arrow: true, .. } => matches!(base.kind, ExprKind::This),
-                    ExprKind::Call(_) => {
-                        draft.program.callees(unit, expr).is_empty()
-                            && !draft.program.facts.sites.contains_key(&expr.loc)
-                    }
-                    _ => crate::ir::assigned(expr).is_none(),
-                },
-            };
-        });
-        computes
-    })
 }

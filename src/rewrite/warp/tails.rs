@@ -113,12 +113,13 @@ impl<'a> Tail<'a> {
             let ExprKind::Binary(BinaryOp::Lt, rank, bound) = &written(step.guard?).kind else { return None };
             let counter = step.counters.iter().find(|counter| Some(counter.var) == variable(bound));
             let is_own = step.counters.iter().all(|counter| draft.effects.is_local_to(counter.var, self.span));
-            Some((&**rank, counter.map(|counter| counter.greatest).or(constant(bound)).filter(|_| is_own)?))
+            Some((&**rank, counter.map(|counter| counter.greatest).or(constant(draft, bound)).filter(|_| is_own)?))
         };
         let guards: Vec<_> = self.steps.iter().map(guard_of).collect::<Option<_>>()?;
         let (rank, count) = guards.iter().copied().max_by_key(|guard| guard.1)?;
         let is_stored = |slot: usize| {
-            let widest = self.sure_steps().filter(|(step, _)| guard_of(step).is_some_and(|guard| guard.1 == count));
+            let widest =
+                self.sure_steps(draft).filter(|(step, _)| guard_of(step).is_some_and(|guard| guard.1 == count));
             let mut accesses = widest.flat_map(|(step, roles)| step.accesses.iter().zip(roles));
             accesses.any(|(access, role)| role.slot == slot && access.assignment.is_some() && access.tests == 1)
         };
@@ -132,19 +133,19 @@ impl<'a> Tail<'a> {
     }
 
     /// The steps that no block skips. Where all are under tests such as `THREADS >= 2`, a whole tile passes the lowest.
-    fn sure_steps(&self) -> impl Iterator<Item = (&Step<'a>, &Vec<Role<'a>>)> {
+    fn sure_steps(&self, draft: &Draft) -> impl Iterator<Item = (&Step<'a>, &Vec<Role<'a>>)> {
         let is_graded = self.steps.iter().all(|step| step.accesses.is_empty() || !step.block_tests.is_empty());
-        let is_size_test = |test: &&Expr| {
+        let is_size_test = move |test: &&Expr| {
             matches!(&written(test).kind, ExprKind::Binary(BinaryOp::Ge | BinaryOp::Gt, _, least)
-                if constant(least).is_some_and(|least| least <= WARP.into()))
+                if constant(draft, least).is_some_and(|least| least <= WARP.into()))
         };
         let is_sure = move |step: &Step| step.block_tests.iter().all(|test| is_graded && is_size_test(test));
         self.steps.iter().zip(&self.roles).filter(move |(step, _)| is_sure(step))
     }
 
     /// Whether every lane that gets to the tail stores to the slot, or would for some data.
-    pub fn is_stored_by_all(&self, slot: usize) -> bool {
-        self.sure_steps().any(|(step, roles)| {
+    pub fn is_stored_by_all(&self, draft: &Draft, slot: usize) -> bool {
+        self.sure_steps(draft).any(|(step, roles)| {
             let compares_partner = step.guard.is_some_and(|guard| match &written(guard).kind {
                 ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge, left, right) => {
                     let is_side = |it: &Access| [left, right].iter().any(|side| std::ptr::eq(written(side), it.expr));
@@ -268,7 +269,7 @@ pub fn same_element(draft: &Draft, a: &Expr, b: &Expr) -> bool {
     parts(a).zip(parts(b)).is_some_and(|((a, i), (b, j))| {
         let is_same_index = match (i, j) {
             (Some(i), Some(j)) => same(draft, i, j),
-            _ => i.or(j).is_none_or(|index| constant(index) == Some(0)),
+            _ => i.or(j).is_none_or(|index| constant(draft, index) == Some(0)),
         };
         is_same_index && same(draft, a, b)
     })
@@ -276,9 +277,9 @@ pub fn same_element(draft: &Draft, a: &Expr, b: &Expr) -> bool {
 
 fn partner<'a>(draft: &Draft<'a>, slot: &'a Expr, read: &Access<'a>, step: &Step) -> Option<Partner<'a>> {
     let ((base, own), (other_base, Some(other))) = (parts(slot)?, parts(read.expr)?) else { return None };
-    let (op, distance) = match (own.map_or(Some(0), constant), &written(other).kind) {
+    let (op, distance) = match (own.map_or(Some(0), |own| constant(draft, own)), &written(other).kind) {
         (Some(own), _) if own > 0 => {
-            let farthest = constant(other)?.checked_sub(own)?;
+            let farthest = constant(draft, other)?.checked_sub(own)?;
             let partner = Partner {
                 op: BinaryOp::Add,
                 distance: None,
@@ -299,7 +300,7 @@ fn partner<'a>(draft: &Draft<'a>, slot: &'a Expr, read: &Access<'a>, step: &Step
         _ => return None,
     };
     let counter = variable(distance).and_then(|var| step.counters.iter().find(|counter| counter.var == var));
-    let farthest = counter.map(|counter| counter.greatest).or_else(|| constant(distance))?;
+    let farthest = counter.map(|counter| counter.greatest).or_else(|| constant(draft, distance))?;
     let is_lane = op != BinaryOp::BitXor || is_thread_index(draft, own?);
     let ascends = step.counters.len() > usize::from(counter.is_some_and(|counter| counter.descends));
     let partner = Partner { op, distance: Some(distance), farthest, varies: counter.is_some(), ascends };

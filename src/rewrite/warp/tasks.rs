@@ -3,12 +3,13 @@
 use super::map::tile_call;
 use super::{Lanes, WARP, lanes_of};
 use crate::analysis::{Defect, Fault, SiteFacts, Uniformity};
+use crate::assumption::AssumptionId;
 use crate::builtins::masked_form;
 use crate::ir::{Expr, ExprKind, Group, Members, Operation, Type, path_to, written};
 use crate::rewrite::draft::Draft;
 use crate::rewrite::plan::Planner;
 use crate::rewrite::syntax::{Body, Kind, Node, WarpSync};
-use crate::rewrite::{Attempt, Refusal, assumption};
+use crate::rewrite::{Attempt, Refusal};
 use crate::source::Loc;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,7 +131,7 @@ fn mask_task(planner: &mut Planner, defect: &Defect, site: &SiteFacts) -> Attemp
         }
         None => {
             let text = format!("every lane that calls `{}` in `{}` is meant to vote", site.name, draft.function.name);
-            draft.assumptions.insert(assumption("callers-vote", text));
+            draft.assumptions.insert(AssumptionId::CallersVote.that(text));
         }
     }
 

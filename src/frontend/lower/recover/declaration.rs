@@ -1,12 +1,12 @@
 //! Types and declarations from tokens.
 
-use crate::frontend::launch;
 use crate::frontend::lower::body::{Binding, Body};
 use crate::frontend::lower::declarations::Definition;
 use crate::frontend::lower::tree::{Node, name_token};
 use crate::frontend::text::{QualifiedName, Run};
 use crate::ir::{Capture, Declarator, Function, Length, Role, Storage, Templating, Type, TypeId, VarId, Variable};
 use crate::project::lexer::Kind;
+use crate::sema::constant::fold;
 
 pub(super) fn is_type_keyword(word: &str) -> bool {
     matches!(
@@ -138,7 +138,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         let end = extents.last().map_or(start, |last| last.end + 1);
         let ty = extents.into_iter().rev().fold(element, |element, extent| {
             let written = (!extent.is_empty()).then(|| self.constant(extent));
-            let fixed = written.as_ref().and_then(|length| u64::try_from(launch::fold(&self.unit.unit, length)?).ok());
+            let fixed = written.as_ref().and_then(|length| u64::try_from(fold(&self.unit.unit, length)?).ok());
             let length = fixed
                 .map(Length::Fixed)
                 .or(written.map(|length| Length::Dependent(length.into())))
@@ -273,7 +273,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         let mut next = Some(0);
         for run in self.list(inside) {
             let written = (run.len() > 2).then(|| self.constant(run.start + 2..run.end));
-            let value = written.map_or(next, |written| launch::fold(&self.unit.unit, &written));
+            let value = written.map_or(next, |written| fold(&self.unit.unit, &written));
             self.scope.extend(value.map(|value| (self.text.get(run.start).into(), Binding::Int(value))));
             next = value.map(|value| value.wrapping_add(1));
         }

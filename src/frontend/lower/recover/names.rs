@@ -4,13 +4,13 @@ use clang_sys::*;
 
 use super::declaration::is_type_keyword;
 use crate::frontend::clang::Cursor;
-use crate::frontend::launch;
 use crate::frontend::lower::body::{Binding, Body, special};
 use crate::frontend::lower::declarations::plain_name;
 use crate::frontend::lower::types::library_type;
 use crate::frontend::text::{QualifiedName, Run};
 use crate::ir::{Expr, ExprKind, Field, Record, RecordId, Type, TypeId};
 use crate::project::lexer::Kind;
+use crate::sema::constant::fold;
 
 fn is_type_declaration(declaration: Cursor) -> bool {
     declaration.is_class()
@@ -194,7 +194,7 @@ impl<'tu> Body<'_, '_, 'tu> {
         }
         let arguments = name.arguments.clone().map(|run| self.template_arguments(run)).unwrap_or_default();
         let size = match arguments.get(usize::from(word.starts_with("Warp"))) {
-            Some(size) => size.as_ref().and_then(|size| u32::try_from(launch::fold(&self.unit.unit, size)?).ok()),
+            Some(size) => size.as_ref().and_then(|size| u32::try_from(fold(&self.unit.unit, size)?).ok()),
             None => Some(32),
         };
         library_type(word, size).map_or(TypeId::UNKNOWN, |ty| self.unit.intern(ty))
