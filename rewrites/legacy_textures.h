@@ -18,6 +18,13 @@ extern "C++" {
     if (failure != cudaSuccess) return failure;   \
   } while (0)
 
+// Without relocatable device code, nvcc would give each unit a variable of its own, and bind only one of them.
+#if defined(__NVCC__) && !defined(__CUDACC_RDC__)
+#define LEGACY_EXTERN static_assert(false, "units that share a texture or surface need -rdc=true");
+#else
+#define LEGACY_EXTERN extern
+#endif
+
 struct LegacyTextureReference {
   cudaTextureObject_t object;
   cudaTextureReadMode readMode;
@@ -121,6 +128,12 @@ static inline LegacyTextureSettings& legacySettings(const LegacyTexture<Element,
   LegacyTextureSettings& settings = legacyStateOf(reference).settings;
   if (settings.channelDesc.x == 0) settings.channelDesc = cudaCreateChannelDesc<Element>();
   return settings;
+}
+
+// A surface's only field was `channelDesc`, and its array knows that.
+static inline LegacyTextureSettings& legacySettings(const LegacySurfaceReference&) {
+  static thread_local LegacyTextureSettings unused;
+  return unused;
 }
 
 // Takes the arguments of a reference's constructor.

@@ -53,6 +53,8 @@ pub struct Pass {
     pub silenced: usize,
     /// How many findings an upgrade leaves as they were.
     pub no_worse: usize,
+    /// How many of those do not compile, before the upgrade or after it.
+    pub old_blockers: usize,
     /// Suppressions that are invalid, or that name a rule with nothing to silence.
     pub idle_suppressions: Vec<Suppression>,
     /// One for each target.
@@ -146,6 +148,7 @@ impl<'a> Pipeline<'a> {
             unanalyzed: Vec::new(),
             silenced: 0,
             no_worse: 0,
+            old_blockers: 0,
             idle_suppressions: Vec::new(),
             views,
             before_upgrade,
@@ -162,12 +165,15 @@ impl<'a> Pipeline<'a> {
             pass.unanalyzed = units::unanalyzed(&pass.views, found.skipped, &pass.project);
             let unsilenced = self.unsilenced(&mut pass, found.findings);
             let count = unsilenced.len();
+            let verdicts = unsilenced.iter().filter_map(|it| grading::verdict(it, pass.sources(), &seen, None));
+            let blockers = verdicts.filter(|verdict| verdict.stops_build).count();
             let graded = |finding| {
                 let verdict = grading::verdict(&finding, pass.sources(), &seen, seen_before.as_ref())?;
                 Some((finding, verdict))
             };
             (pass.findings, pass.verdicts) = unsilenced.into_iter().filter_map(graded).unzip();
             pass.no_worse = count - pass.findings.len();
+            pass.old_blockers = blockers - pass.verdicts.iter().filter(|verdict| verdict.stops_build).count();
             match planning::plan(self.settings, &pass, &clusters, &found.clusters) {
                 Ok(mut plan) => {
                     upgrading::plan(self.settings, &pass, &surveys, &mut plan);

@@ -55,7 +55,7 @@ pub fn plan(
 }
 
 /// Leaves to a person the changes that edit nothing, and those that would break a build for HIP.
-fn withdraw_unfit(plan: &mut Plan, project: &Project) {
+pub fn withdraw_unfit(plan: &mut Plan, project: &Project) {
     for set in std::mem::take(&mut plan.change_sets) {
         let shared = set.edits.iter().find(|edit| project.shared_with_hip.contains(&edit.span.file));
         let (reason, step) = if let Some(edit) = shared {

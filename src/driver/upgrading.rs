@@ -18,6 +18,9 @@ pub fn survey(settings: &Settings, rules: &BTreeSet<Rule>, project: &Project, vi
         rules,
         covers_inactive: settings.from.is_some(),
         is_inactive: &|span| view.skips(span),
+        runs_on_device: &|span| {
+            view.units.iter().flat_map(|unit| &unit.result.functions).any(|(function, _)| function.contains(span))
+        },
     })
 }
 
@@ -33,6 +36,7 @@ pub fn plan(settings: &Settings, pass: &Pass, surveys: &[Survey], plan: &mut Pla
     for survey in surveys.iter().rev() {
         survey.plan(&mut open, &is_editable, plan);
     }
+    super::planning::withdraw_unfit(plan, project);
 }
 
 impl Pass {

@@ -24,24 +24,35 @@ fn newest_toolkit(report: &Report) -> Toolkit {
     Toolkit::of(*report.settings.targets.last().expect("there is always a target"))
 }
 
-/// Each cause once, with its first places. No cause is left out.
 pub fn list(report: &Report, blockers: &[Blocker]) -> String {
-    let toolkit = newest_toolkit(report);
-    if blockers.is_empty() {
+    let (toolkit, older) = (newest_toolkit(report), report.pass.old_blockers);
+    if blockers.is_empty() && older == 0 {
         return format!("Nothing that warpmend knows of still blocks the build with CUDA {toolkit}.\n");
     }
+    let total = count(blockers.len() + older, "place");
+    let mut out = format!("{BOLD}Still blocks the build with CUDA {toolkit}: {total}{BOLD:#}\n{}", causes(blockers));
+    if older > 0 {
+        let _ = writeln!(out, "  {} did not compile at the upgrade's start either", count(older, "place"));
+        out += "    to do: give an older `--from-toolkit` or `--from-arch`\n";
+    }
+    out
+}
+
+/// Each cause once, with its first places. No cause is left out.
+fn causes(blockers: &[Blocker]) -> String {
     let mut groups = BTreeMap::<_, Vec<&Blocker>>::new();
     for blocker in blockers {
         groups.entry((blocker.rule, &blocker.reason, &blocker.step)).or_default().push(blocker);
     }
-    let total = count(blockers.len(), "place");
-    let mut out = format!("{BOLD}Still blocks the build with CUDA {toolkit}: {total}{BOLD:#}\n");
+    let mut out = String::new();
     for ((rule, reason, step), group) in groups {
         let is_alike = group.iter().all(|other| other.message == group[0].message);
         let what = if is_alike { &group[0].message } else { rule };
-        let mut places = Vec::from_iter(group.iter().take(MOST_PLACES_LISTED).map(|it| it.place.as_str())).join(", ");
-        if group.len() > MOST_PLACES_LISTED {
-            let _ = write!(places, " and {} more", group.len() - MOST_PLACES_LISTED);
+        let mut lines = Vec::from_iter(group.iter().map(|it| it.place.as_str()));
+        lines.dedup();
+        let mut places = lines[..lines.len().min(MOST_PLACES_LISTED)].join(", ");
+        if lines.len() > MOST_PLACES_LISTED {
+            let _ = write!(places, " and {} more", lines.len() - MOST_PLACES_LISTED);
         }
         let _ = writeln!(out, "  {}", printable(&format!("{what}: {reason}")));
         let _ = writeln!(out, "    where: {}\n    to do: {}", printable(&places), printable(step));

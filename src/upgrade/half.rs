@@ -101,5 +101,5 @@ pub fn fix<'a>(tree: &Tree<'a>, call: Place<'a>, step: String) -> Result<Fix, Re
     };
     let edits = vec![opening, file.replace(close.start..close.end(), "))")];
     Ok(Fix::new(edits, "Keeps the half as its bits, which `__half` would convert by value.")
-        .needing(Header::Half, call.span()))
+        .needing(Header::Toolkit("cuda_fp16.h"), call.span()))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::place::File;
+use super::place::Place;
 use super::repair::{Header, Refusal, Repair};
 use super::tree::Tree;
 use crate::project::Project;
@@ -18,7 +18,7 @@ impl Header {
         match self {
             Header::Textures => "legacy_textures.h",
             Header::Calls => "legacy_calls.h",
-            Header::Half => "cuda_fp16.h",
+            Header::Toolkit(name) => name,
         }
     }
 
@@ -27,7 +27,7 @@ impl Header {
         match self {
             Header::Textures => Some(include_str!("../../rewrites/legacy_textures.h")),
             Header::Calls => Some(include_str!("../../rewrites/legacy_calls.h")),
-            Header::Half => None,
+            Header::Toolkit(_) => None,
         }
     }
 }
@@ -99,7 +99,7 @@ fn outside_scopes(tree: &Tree, place: Span) -> Vec<Span> {
         for &includer in tree.project.direct_includers(place.file) {
             let includes = tree.project.scan(includer).includes.iter().zip(tree.project.included(includer));
             for (line, _) in includes.filter(|(_, included)| **included == Some(place.file)) {
-                is_nested |= !is_between_declarations(tree.file(includer), line.at.start);
+                is_nested |= !tree.file(includer).is_between_declarations(line.at.start);
                 lines.push(Span { file: includer, start: line.at.start, end: line.at.end });
             }
         }
@@ -110,20 +110,6 @@ fn outside_scopes(tree: &Tree, place: Span) -> Vec<Span> {
         }
     }
     if found.is_empty() { vec![place] } else { found }
-}
-
-/// Whether a declaration at the global scope may start here. The headers undo an `extern "C"` round them.
-fn is_between_declarations(file: &File, offset: u32) -> bool {
-    let before = file.code_in(&(0..offset));
-    let mut is_scope = Vec::new();
-    for (at, token) in before.iter().enumerate() {
-        match token.text {
-            b"{" => is_scope.push(at < 2 || !before[at - 2].is("extern")),
-            b"}" => drop(is_scope.pop()),
-            _ => {}
-        }
-    }
-    !is_scope.contains(&true) && before.last().is_none_or(|last| matches!(last.text, b";" | b"}" | b"{"))
 }
 
 /// The edit that includes a header ahead of some places of one file, unless a line there does so already.
@@ -164,7 +150,7 @@ fn include_line(tree: &Tree, header: Header, path: Option<&Path>, places: &[Span
                 && file.directives[0].last().map(|it| it.text) == line.get(2).map(|it| it.text);
         let rank = (file.arms_at(after).len(), name == b"include");
         let is_better = rank > (best.0, best.1) || rank == (best.0, best.1) && (rank.1 || is_guard);
-        if is_better && is_between_declarations(file, after) {
+        if is_better && file.is_between_declarations(after) {
             best = (rank.0, rank.1, after);
         }
     }
@@ -185,8 +171,7 @@ fn refuse_clashes(tree: &Tree, header: Header, path: &Path, includer: FileId) ->
     let words = Lexer::new(header.text().unwrap_or_default().as_bytes()).filter(|token| token.is_word());
     let words: BTreeSet<_> = words.map(|token| token.text).filter(is_ordinary).collect();
     for word in words {
-        let is_constant =
-            |definition: &super::place::Place| definition.tokens.get(3).is_some_and(|it| it.text[0].is_ascii_digit());
+        let is_constant = |definition: &Place| definition.tokens.get(3).is_some_and(|it| it.text[0].is_ascii_digit());
         if tree.macros(includer, word).iter().any(is_constant) {
             let reason = format!("the macro `{}` would change the text of `{name}`", word.as_bstr());
             return Err(Refusal::new(reason, "rename that macro, and run warpmend again"));

@@ -4,9 +4,11 @@
 //! opens no file. Its facts are in `rewrites/`.
 
 mod build;
+mod definitions;
 mod fields;
 mod half;
 mod includes;
+mod libraries;
 mod place;
 mod repair;
 mod table;
@@ -19,10 +21,13 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use bstr::ByteSlice;
+
 use self::repair::{Fix, Header, Refusal, Repair};
 use self::table::{Api, Form, Method};
 use self::tree::Tree;
 use self::uses::Use;
+use self::version_tests::Stage;
 use crate::project::Project;
 use crate::rewrite::{ChangeSet, Manual, Plan, Safety};
 use crate::rules::{Finding, Rule};
@@ -39,6 +44,8 @@ pub struct Request<'a> {
     pub covers_inactive: bool,
     /// Whether the parser skipped this text, in the files that it saw.
     pub is_inactive: &'a dyn Fn(Span) -> bool,
+    /// Whether the parser found that device code reaches the function round this text.
+    pub runs_on_device: &'a dyn Fn(Span) -> bool,
 }
 
 /// The findings for one target, each with its fix or the reason why it has none.
@@ -51,7 +58,8 @@ pub struct Survey {
 
 /// Whether a finding of these rules no longer builds with `target`, rather than being only deprecated.
 pub fn blocks(finding: &Finding, sources: &Sources, target: Target) -> bool {
-    finding.rule == Rule::BuildFlags || Api::named(sources.bytes(finding.span)).iter().any(|api| api.is_removed(target))
+    let name = bstr::concat(sources.bytes(finding.span).fields());
+    finding.rule == Rule::BuildFlags || Api::named(&name).iter().any(|api| api.is_removed(target))
 }
 
 impl Survey {
@@ -109,13 +117,15 @@ impl Survey {
 fn is_kept_in_step(tree: &Tree, span: Span) -> bool {
     const LAST_WITH_REFERENCES: Toolkit = Toolkit(11, 8);
     let older = Target { toolkit: (LAST_WITH_REFERENCES.0, LAST_WITH_REFERENCES.1), ..tree.target };
-    tree.is_compiled(span.file, span.start) || tree.is_compiled_by(older, span.file, span.start, false)
+    tree.is_compiled(span.file, span.start) || tree.is_compiled_by(older, span.file, span.start, Stage::Either)
 }
 
 fn removed_api<'a>(tree: &Tree<'a>, request: &Request) -> Vec<Repair> {
     let project = request.project;
     let is_compiled = |used: &Use| {
-        tree.is_compiled_by(tree.target, used.span.file, used.span.start, used.api.form == Form::InDeviceCode)
+        let stage = if used.api.form == Form::InDeviceCode { Stage::Device } else { Stage::Either };
+        tree.is_compiled_by(tree.target, used.span.file, used.span.start, stage)
+            && (used.api.form != Form::UnmarkedOperator || (request.runs_on_device)(used.span))
     };
     // The parser sees only the device's pass, and so skips what is for the host alone.
     let is_active = |used: &Use| {
@@ -163,11 +173,24 @@ fn fix<'a>(tree: &Tree<'a>, used: Use<'a>) -> Result<Fix, Refusal> {
         }
         Some(Method::Rename(new)) => Ok(Fix::new(renamed(new), format!("Writes `{new}` for `{name}`."))),
         Some(Method::LegacyCall) => {
-            let stem = name.trim_start_matches("cuda").trim_end_matches("_v2");
+            let stem = name.trim_start_matches("cuda").trim_start_matches("cu").trim_end_matches("_v2");
             let new = format!("legacy{}{}", stem[..1].to_uppercase(), &stem[1..]);
             let reason = format!("Calls `{new}`, which takes the old arguments with every toolkit from 11.8 on.");
             Ok(Fix::new(renamed(&new), reason).needing(Header::Calls, used.span))
         }
+        Some(Method::LegacyName(new)) if place.peek(-1) != b"using" => {
+            let reason = format!("Writes `{new}`, which does what `{name}` did.");
+            Ok(Fix::new(renamed(new), reason).needing(Header::Calls, used.span))
+        }
+        Some(Method::LegacyName(_)) => {
+            Err(Refusal::new("a `using` lets other code name it without its namespace", step))
+        }
+        Some(Method::Include) => {
+            let Form::DeclaredIn(header) = &used.api.form else { unreachable!("the table names the header") };
+            Ok(Fix::new(Vec::new(), format!("Includes `{header}`.")).needing(Header::Toolkit(header), used.span))
+        }
+        Some(Method::Guard { condition, made_of }) => definitions::guard(place, condition, made_of, &step),
+        Some(Method::MarkForDevice) => Ok(definitions::mark_for_device(place)),
         Some(Method::Attribute(attribute)) => fields::attribute(tree, place, attribute, &step),
         Some(Method::Expression(template)) => fields::expression(tree, place, template, &step),
         Some(Method::HalfBits) => half::fix(tree, place, step),

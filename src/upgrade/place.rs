@@ -89,6 +89,20 @@ impl<'a> File<'a> {
         (0..branches.len()).filter(|&arm| (branches[arm].directive.end..=branches[arm].end).contains(&offset)).collect()
     }
 
+    /// Whether a declaration at the global scope may start here. The headers undo an `extern "C"` round them.
+    pub fn is_between_declarations(&self, offset: u32) -> bool {
+        let before = self.code_in(&(0..offset));
+        let mut is_scope = Vec::new();
+        for (at, token) in before.iter().enumerate() {
+            match token.text {
+                b"{" => is_scope.push(at < 2 || !before[at - 2].is("extern")),
+                b"}" => drop(is_scope.pop()),
+                _ => {}
+            }
+        }
+        !is_scope.contains(&true) && before.last().is_none_or(|last| matches!(last.text, b";" | b"}" | b"{"))
+    }
+
     pub fn line_end(&self) -> &'static str {
         match self.bytes.find_byteset(b"\r\n").map(|at| &self.bytes[at..]) {
             Some([b'\r', b'\n', ..]) => "\r\n",

@@ -23,7 +23,7 @@ pub struct Fix {
 pub enum Header {
     Textures,
     Calls,
-    Half,
+    Toolkit(&'static str),
 }
 
 #[derive(Clone)]

@@ -24,7 +24,7 @@ pub struct Api {
 
 /// Where a name means the API.
 #[derive(Default, Deserialize, PartialEq)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case")]
 pub enum Form {
     #[default]
     Name,
@@ -38,11 +38,17 @@ pub enum Form {
     CountAt(usize),
     FieldOf(String),
     HalfBits,
+    OwnOverload {
+        first: String,
+        from_sm: u16,
+    },
+    UnmarkedOperator,
+    DeclaredIn(String),
 }
 
 /// How a use is rewritten.
 #[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", rename_all_fields = "kebab-case")]
 pub enum Method {
     Rename(String),
     LegacyCall,
@@ -50,6 +56,10 @@ pub enum Method {
     Attribute(String),
     Expression(String),
     HalfBits,
+    LegacyName(String),
+    Guard { condition: String, made_of: Vec<String> },
+    MarkForDevice,
+    Include,
 }
 
 #[derive(Deserialize)]
@@ -91,6 +101,8 @@ impl Api {
             (Some(step), _) => step.clone(),
             (None, Some(Method::Rename(name))) => format!("write `{name}` in its place"),
             (None, Some(Method::Attribute(name))) => format!("ask `cudaDeviceGetAttribute` for `{name}`"),
+            (None, Some(Method::LegacyName(_))) => "write a class of your own for it".to_owned(),
+            (None, Some(Method::Include)) => "include its header".to_owned(),
             (None, _) => "follow the rule's guide".to_owned(),
         }
     }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::place::{File, Place, has_word, leads_expression};
-use super::version_tests;
+use super::version_tests::{self, Stage};
 use crate::project::Project;
 use crate::project::lexer::{Key, Token, opening};
 use crate::project::outline::Item;
@@ -27,8 +27,8 @@ pub struct Tree<'a> {
     names: OnceCell<Names<'a>>,
 }
 
-/// A file as a target sees it, in the device's pass or not.
-type Reading = (FileId, Target, bool);
+/// A file as one pass of a target sees it.
+type Reading = (FileId, Target, Stage);
 
 /// What declares each name, in the whole project.
 #[derive(Default)]
@@ -77,15 +77,15 @@ impl<'a> Tree<'a> {
     }
 
     /// Whether the tests on the toolkit's version let `target` see this text.
-    pub fn is_compiled_by(&self, target: Target, file: FileId, offset: u32, device_pass: bool) -> bool {
+    pub fn is_compiled_by(&self, target: Target, file: FileId, offset: u32, stage: Stage) -> bool {
         let bytes = self.project.sources.get(file).map_or(&[][..], |source| &source.bytes);
-        let decide = || version_tests::ruled_out(bytes, self.project.scan(file), target, device_pass);
+        let decide = || version_tests::ruled_out(bytes, self.project.scan(file), target, stage);
         let mut known = self.ruled_out.borrow_mut();
-        !known.entry((file, target, device_pass)).or_insert_with(decide).iter().any(|arm| arm.contains(&offset))
+        !known.entry((file, target, stage)).or_insert_with(decide).iter().any(|arm| arm.contains(&offset))
     }
 
     pub fn is_compiled(&self, file: FileId, offset: u32) -> bool {
-        self.is_compiled_by(self.target, file, offset, false)
+        self.is_compiled_by(self.target, file, offset, Stage::Either)
     }
 
     fn names(&self) -> &Names<'a> {

@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::half;
-use super::place::{Place, has_word};
+use super::place::{Place, has_word, words};
 use super::repair::finding;
 use super::table::{Api, Form};
 use super::tree::{Tree, local_declarator, macro_parameter};
-use crate::project::lexer::{Kind, Lexer};
+use super::{definitions, half, libraries};
+use crate::project::lexer::{Kind, Lexer, Token};
 use crate::rules::{Finding, Rule};
 use crate::source::{FileId, Loc, Span};
 
@@ -19,7 +19,7 @@ use crate::source::{FileId, Loc, Span};
 pub struct Use<'a> {
     pub api: &'static Api,
     pub span: Span,
-    /// The name, or the `#` of the line that includes a header.
+    /// The name, its namespace if that is Thrust's or CUB's, or the `#` of the line that includes a header.
     pub place: Place<'a>,
 }
 
@@ -41,15 +41,29 @@ pub fn find<'a>(tree: &Tree<'a>, id: FileId) -> Vec<Use<'a>> {
     }
     // Most files have none, and their tokens need not be kept.
     let bytes = tree.project.sources.get(id).map_or(&[][..], |source| &source.bytes);
-    if scan.wide || Lexer::new(bytes).all(|token| !token.is_word() || Api::named(token.text).is_empty()) {
+    let is_listed =
+        |token: Token| token.is_word() && (!Api::named(token.text).is_empty() || libraries::is_namespace(&token));
+    if scan.wide || !Lexer::new(bytes).any(is_listed) {
         return uses;
     }
     for place in tree.file(id).words() {
         let fitting =
             Api::named(place.text()).iter().find(|api| api.is_outdated(tree.target) && means(tree, api, place));
         uses.extend(fitting.map(|&api| Use { api, span: place.span(), place }));
+        uses.extend(library_use(tree, place));
     }
     uses
+}
+
+fn library_use<'a>(tree: &Tree<'a>, place: Place<'a>) -> Option<Use<'a>> {
+    let name = libraries::member(tree, place)?;
+    let api = *Api::named(words(&place.tokens[place.at..=name.at]).as_bytes()).first()?;
+    let applies = api.is_outdated(tree.target)
+        && match &api.form {
+            Form::DeclaredIn(header) => libraries::lacks_header(tree, place, header),
+            _ => true,
+        };
+    applies.then(|| Use { api, span: Span { end: name.token().end(), ..place.span() }, place })
 }
 
 fn means<'a>(tree: &Tree<'a>, api: &Api, place: Place<'a>) -> bool {
@@ -60,6 +74,8 @@ fn means<'a>(tree: &Tree<'a>, api: &Api, place: Place<'a>) -> bool {
     match &api.form {
         Form::FieldOf(class) => return place.is_member() && is_field_of(tree, class, place),
         Form::Group => return is_of_cooperative_groups(tree, place),
+        Form::OwnOverload { first, from_sm } => return definitions::repeats_built_in(tree, place, first, *from_sm),
+        Form::UnmarkedOperator => return definitions::is_unmarked_operator(place),
         _ => {}
     }
     let is_tested = place.peek(-1) == b"defined" || place.peek(-2) == b"defined" && place.peek(-1) == b"(";
@@ -79,8 +95,8 @@ fn means<'a>(tree: &Tree<'a>, api: &Api, place: Place<'a>) -> bool {
         Form::DeviceAt(index) => is_integer(tree, place, &arguments[index], "cudaMemLocation"),
         Form::CountAt(index) => is_integer(tree, place, &arguments[index], "cudaGraphEdgeData"),
         Form::HalfBits => half::holds_bits(tree, place),
-        Form::Header => false,
-        Form::Name | Form::FieldOf(_) | Form::Group => true,
+        Form::Name => true,
+        _ => false,
     };
     fits && !tree.is_own(place, place.text())
 }
@@ -187,9 +203,12 @@ impl Use<'_> {
             _ if self.api.arguments.is_empty() => format!("`{name}`"),
             _ => format!("this signature of `{name}`"),
         };
-        let message = match self.api.removed {
-            Some(toolkit) => format!("CUDA {toolkit} removes {what}"),
-            None => format!("{what} is deprecated"),
+        let message = match (&self.api.form, self.api.removed) {
+            (Form::OwnOverload { first, .. }, _) => format!("the toolkit has its own `{name}` for a `{first}`"),
+            (Form::UnmarkedOperator, _) => "device code calls this operator, which is only for the host".to_owned(),
+            (Form::DeclaredIn(header), _) => format!("no header here brings in `{header}` any more, for `{name}`"),
+            (_, Some(toolkit)) => format!("CUDA {toolkit} no longer has {what}"),
+            (_, None) => format!("{what} is deprecated"),
         };
         let mut finding = finding(Rule::RemovedApi, self.span, message, self.api.instead());
         if let Some(function) = self.place.file.scan.item_at(self.span.start).filter(|item| item.body.is_some()) {

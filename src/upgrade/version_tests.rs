@@ -10,15 +10,25 @@ use crate::target::Target;
 const LONGEST_TEST: usize = 200;
 const LOOSEST_FIRST: [&[&str]; 4] = [&["||"], &["&&"], &["==", "!="], &["<", "<=", ">", ">="]];
 
-/// The arms that the target surely does not compile. `__CUDA_ARCH__` is known only for a `device_pass`.
-pub fn ruled_out(bytes: &[u8], scan: &Scan, target: Target, device_pass: bool) -> Vec<Range<u32>> {
-    let macros = Macros { target, device_pass };
+/// Which of nvcc's passes reads the text. That decides `__CUDA_ARCH__`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Either,
+    Host,
+    Device,
+}
+
+/// The arms that the target surely does not compile.
+pub fn ruled_out(bytes: &[u8], scan: &Scan, target: Target, stage: Stage) -> Vec<Range<u32>> {
+    let macros = Macros { target, stage };
     let (mut settled, mut arms) = (Vec::<bool>::new(), Vec::new());
     for branch in &scan.branches {
         let line: Vec<_> =
             Lexer::within(bytes, branch.directive.start as usize..branch.directive.end as usize).collect();
         let holds = match &line[..] {
-            [_, word, name] if word.is("ifdef") || word.is("ifndef") => macros.value(name).map(|_| word.is("ifdef")),
+            [_, word, name] if word.is("ifdef") || word.is("ifndef") => {
+                macros.is_defined(name).map(|is_defined| is_defined == word.is("ifdef"))
+            }
             [_, word, test @ ..] if (word.is("if") || word.is("elif")) && test.len() <= LONGEST_TEST => {
                 macros.holds(test)
             }
@@ -35,17 +45,25 @@ pub fn ruled_out(bytes: &[u8], scan: &Scan, target: Target, device_pass: bool) -
 
 struct Macros {
     target: Target,
-    device_pass: bool,
+    stage: Stage,
 }
 
 impl Macros {
+    fn is_defined(&self, name: &Token) -> Option<bool> {
+        self.value(name).map(|_| self.stage != Stage::Host || !name.is("__CUDA_ARCH__"))
+    }
+
     fn value(&self, token: &Token) -> Option<i64> {
         let (major, minor) = (i64::from(self.target.toolkit.0), i64::from(self.target.toolkit.1));
         match token.text {
             b"CUDART_VERSION" | b"CUDA_VERSION" | b"__CUDART_API_VERSION" => Some(major * 1000 + minor * 10),
             b"__CUDACC_VER_MAJOR__" => Some(major),
             b"__CUDACC_VER_MINOR__" => Some(minor),
-            b"__CUDA_ARCH__" if self.device_pass => Some(i64::from(self.target.arch) * 10),
+            b"__CUDA_ARCH__" if self.stage == Stage::Device => Some(i64::from(self.target.arch) * 10),
+            b"__CUDA_ARCH__" if self.stage == Stage::Host => Some(0),
+            b"CUB_VERSION" | b"THRUST_VERSION" if major == 13 => Some(300_000 + minor * 100),
+            b"CCCL_VERSION" if major == 13 => Some(3_000_000 + minor * 1000),
+            b"CCCL_MAJOR_VERSION" | b"CUB_MAJOR_VERSION" | b"THRUST_MAJOR_VERSION" if major == 13 => Some(3),
             number => std::str::from_utf8(number).ok()?.trim_end_matches(['u', 'U', 'l', 'L']).parse().ok(),
         }
     }
@@ -73,7 +91,7 @@ impl Macros {
         match tokens {
             [only] => self.value(only),
             [not, operand @ ..] if not.is("!") => self.holds(operand).map(|holds| i64::from(!holds)),
-            [word, name] | [word, _, name, _] if word.is("defined") => self.value(name).map(|_| 1),
+            [word, name] | [word, _, name, _] if word.is("defined") => self.is_defined(name).map(i64::from),
             [open, inner @ .., _] if open.is("(") && closing(tokens, 0) == Some(tokens.len() - 1) => {
                 self.evaluate(inner)
             }

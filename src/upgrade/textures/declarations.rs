@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use bstr::ByteSlice;
+
 use super::{BY_HAND, refusal};
+use crate::project::build_files;
 use crate::project::lexer::closing;
+use crate::rewrite::Edit;
 use crate::upgrade::place::{Place, has_word};
 use crate::upgrade::repair::{Fix, Header, Refusal};
 use crate::upgrade::tree::{Tree, macro_parameters};
@@ -48,6 +52,7 @@ pub fn rewrite<'a>(
                         _ => new_text.insert_str(0, "__constant__ "),
                     }
                 }
+                fix.edits.extend(sharing(tree, ty)?);
                 variables.extend(declarators(tree, last, fix)?);
                 fix.needs.push((Header::Textures, ty.span()));
             }
@@ -57,6 +62,22 @@ pub fn rewrite<'a>(
         }
     }
     Ok(variables)
+}
+
+/// The edit of an `extern` before the type. Units share a `__constant__` variable only if they are linked for the device.
+fn sharing<'a>(tree: &Tree<'a>, ty: Place<'a>) -> Result<Option<Edit>, Refusal> {
+    const OPTIONS: [&str; 6] =
+        ["-rdc", "-dc", "--device-c", "relocatable-device-code", "SEPARABLE_COMPILATION", "-dlink"];
+    let mut leading = (ty.statement_start().at..ty.at).map(|at| ty.to(at));
+    let Some(keyword) = leading.find(|it| it.text() == b"extern" && !it.peek(1).starts_with(b"\"")) else {
+        return Ok(None);
+    };
+    let mut scripts = tree.project.sources.iter().filter(|(_, file)| build_files::kind(&file.path).is_some());
+    if !scripts.any(|(_, file)| OPTIONS.iter().any(|option| file.bytes.contains_str(option))) {
+        let step = "build with `-rdc=true`, or drop `extern` and bind in the unit that reads; then run warpmend again";
+        return Err(refusal(tree, keyword, "an `extern` reference needs relocatable device code", step));
+    }
+    Ok(Some(keyword.renamed("LEGACY_EXTERN")))
 }
 
 enum Role<'a> {

@@ -84,9 +84,11 @@ impl<'a> Family<'a> {
             if used.api.form == Form::Template || !name.starts_with("cuda") {
                 types.push((place, new_name));
             } else {
-                fix.edits.push(place.renamed(new_name));
-                binds.extend(bound_object(place).map(|object| (place, object)));
-                refuse_lookup_by_name(tree, place)?;
+                // Written template arguments only repeat the reference's type.
+                let callee = place.to(place.template_end().unwrap_or(place.at));
+                fix.edits.push(place.file.replace(place.start()..callee.token().end(), new_name));
+                binds.extend(bound_object(place.text(), callee).map(|object| (place, object)));
+                refuse_lookup_by_name(tree, callee)?;
             }
             fix.needs.push((Header::Textures, place.span()));
         }
@@ -156,8 +158,8 @@ impl<'a> Family<'a> {
 }
 
 /// The text of the reference that a call binds, without any `&`.
-fn bound_object(call: Place) -> Option<String> {
-    let index = match call.text() {
+fn bound_object(name: &[u8], call: Place) -> Option<String> {
+    let index = match name {
         b"cudaBindTexture" | b"cudaBindTexture2D" => 1,
         name if name.starts_with(b"cudaBind") => 0,
         _ => return None,

@@ -25,7 +25,9 @@ pub fn rewrite<'a>(tree: &Tree<'a>, all_words: &[Place<'a>], binds: &[Bind<'a>],
         if !last.chain_name().is_some_and(|name| is_texture(tree, name, &own_binds, all_words, 0)) {
             continue;
         }
-        let (opening, access) = match field.is_written() && !is_bound_next(tree, field, &own_binds) {
+        // Only a bind ever read `channelDesc`.
+        let is_live = field.is_written() && field.text() != b"channelDesc" && !is_bound_next(tree, field, &own_binds);
+        let (opening, access) = match is_live {
             true => ("LegacyLiveSettings(", ")->"),
             false => ("legacySettings(", ")."),
         };
@@ -40,7 +42,7 @@ fn shares_function(one: Place, other: Place) -> bool {
     std::ptr::eq(one.tokens, other.tokens) && one.extent().contains(&other.at)
 }
 
-/// By its declaration. Where a macro or a template hides that, by a bind of it, or by what a caller passes.
+/// By its declaration. Where a macro or a template hides that, by a bind or a fetch, or by what a caller passes.
 fn is_texture<'a>(
     tree: &Tree<'a>,
     name: Place<'a>,
@@ -54,8 +56,12 @@ fn is_texture<'a>(
     }
     let Some((callee, index)) = open_parameter(name) else {
         let is_bound_in_sight = binds.iter().any(|bind| tree.visible(name.file.id).contains(&bind.file.id));
+        let fetches =
+            |word: &Place| word.text() == name.text() && word.peek(-1) == b"(" && word.peek(-2).starts_with(b"tex");
         // The scan takes `DECLARE(image);` for a declaration of something else.
-        return is_bound_in_sight && !name.is_member() && tree.declaration(name).is_none();
+        return !name.is_member()
+            && tree.declaration(name).is_none()
+            && (is_bound_in_sight || all_words.iter().any(fetches));
     };
     for call in all_words.iter().filter(|word| word.text() == callee.text() && word.span() != callee.span()) {
         let argument = call.arguments().and_then(|all| all.get(index).cloned()).filter(|it| !it.is_empty());

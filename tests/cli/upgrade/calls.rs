@@ -56,3 +56,9 @@ fn the_projects_own_saturate_is_not_the_built_in() {
     let own = format!("__device__ float saturate(float x) {{ return x; }}\n{user}");
     assert_eq!(upgraded("a.cu", &own), own);
 }
+
+#[test]
+fn a_context_is_made_with_the_old_arguments() {
+    let source = "#include <cuda.h>\nvoid f(CUcontext* c) { cuCtxCreate(c, 0, 0); cuCtxCreate(c, NULL, 0, 0); }\n";
+    assert_says(&upgraded("a.c", source), &["{ legacyCtxCreate(c, 0, 0); cuCtxCreate(c, NULL, 0, 0); }"]);
+}

@@ -2,6 +2,8 @@
 
 mod build_files;
 mod calls;
+mod definitions;
+mod libraries;
 mod textures;
 
 use crate::common::{Project, repository};
@@ -103,4 +105,10 @@ fn a_file_or_link_of_the_headers_name_is_not_written() {
         assert_eq!(project.text("src/main.cu"), old_project().text("src/main.cu"));
         assert!(!project.path().join(".elsewhere").exists());
     }
+}
+
+#[test]
+fn a_start_that_is_too_new_does_not_pass_for_a_tree_that_builds() {
+    let summary = old_project().run(&["apply", "--from-toolkit", "12.4"]).stderr;
+    assert_says(&summary, &["2 places did not compile at the upgrade's start either"]);
 }

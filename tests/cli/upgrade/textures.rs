@@ -52,3 +52,31 @@ fn files_that_share_a_reference_move_together_or_not_at_all() {
         &["#include \"../legacy_textures.h\"", "LegacyTexture<float, 2> image"],
     );
 }
+
+#[test]
+fn units_share_a_reference_only_with_relocatable_code() {
+    let reader = format!("extern {KERNEL}");
+    let binder = "texture<float, 2> image;\nvoid run(cudaArray* pixels) { cudaBindTextureToArray(image, pixels); }\n";
+    let project = Project::of(&[("a.cu", reader.as_str()), ("b.cu", binder)]);
+    assert_says(&project.expect(1, &UPGRADE).stderr, &["Nothing to change", "needs relocatable device code"]);
+    project.write("Makefile", "all:\n\tnvcc -rdc=true a.cu b.cu\n");
+    project.expect(0, &UPGRADE);
+    assert_says(&project.text("a.cu"), &["LEGACY_EXTERN __constant__ LegacyTexture<float, 2> image;"]);
+}
+
+#[test]
+fn names_that_a_macro_pastes_and_written_template_arguments_are_followed() {
+    let source = "#define DECLARE(name) texture<float> tex_##name;
+DECLARE(x)
+DECLARE(y)
+__global__ void read(float* out) { *out = tex1Dfetch(tex_x, 0) + tex1Dfetch(tex_y, 0); }
+void run(float* p) {
+  tex_y.normalized = 0;
+  cudaBindTexture<float, 1, cudaReadModeElementType>(0, tex_x, p);
+}
+";
+    assert_says(
+        &upgraded("a.cu", source),
+        &["LegacyLiveSettings(tex_y)->normalized", "legacyBindTexture(0, tex_x, p)"],
+    );
+}
