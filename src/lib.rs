@@ -10,6 +10,7 @@ pub mod checkout;
 pub mod cli;
 pub mod config;
 pub mod driver;
+pub mod exec;
 pub mod frontend;
 pub mod git;
 pub mod guides;

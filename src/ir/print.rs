@@ -15,7 +15,7 @@ fn maybe<T: Display>(value: &Option<T>) -> String {
 }
 
 impl Unit {
-    fn show_type(&self, ty: TypeId) -> String {
+    pub fn show_type(&self, ty: TypeId) -> String {
         match &self[ty] {
             Type::Unknown => "?".into(),
             Type::Void => "void".into(),

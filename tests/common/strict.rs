@@ -45,6 +45,17 @@ impl Program {
         ))
     }
 
+    /// What it prints under the first schedule.
+    pub fn output(&self) -> String {
+        self.run(SCHEDULES.start, &[]).stdout
+    }
+
+    fn run(&self, schedule: u32, arguments: &[String]) -> Ran {
+        let mut command = Command::new(self.build.path().join("program"));
+        command.env("SCHEDULE", schedule.to_string()).env("ASAN_OPTIONS", "detect_leaks=0:symbolize=0");
+        Ran::of(command.args(arguments).timeout(Duration::from_secs(60)))
+    }
+
     /// The first thing that goes wrong under any schedule.
     pub fn fault(&self, arguments: &[String]) -> Option<String> {
         self.failed_run(arguments).map(|(fault, _)| fault)
@@ -55,9 +66,7 @@ impl Program {
         static MEMORY_ERROR: LazyLock<regex::Regex> =
             LazyLock::new(|| regex::Regex::new(r"AddressSanitizer: [\w-]+|runtime error: .*").unwrap());
         SCHEDULES.into_iter().find_map(|schedule| {
-            let mut command = Command::new(self.build.path().join("program"));
-            command.env("SCHEDULE", schedule.to_string()).env("ASAN_OPTIONS", "detect_leaks=0:symbolize=0");
-            let ran = Ran::of(command.args(arguments).timeout(Duration::from_secs(60)));
+            let ran = self.run(schedule, arguments);
             let what = match (ran.status, MEMORY_ERROR.find(&ran.stderr)) {
                 (Some(0), _) => return None,
                 (None, _) => "does not end",
