@@ -78,7 +78,6 @@ impl<'a> Verifier<'a> {
             held_back.extend(unfit);
 
             let earlier = std::mem::replace(&mut rechecked, trial.with(&trial.keys)?);
-            rechecked.rejected.extend(earlier.rejected);
             jobs = self.affected_jobs(&earlier.last, &rechecked.last);
         }
         Ok(Verified { rechecked, held_back, compiled })

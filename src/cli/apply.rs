@@ -6,11 +6,11 @@ use std::path::Path;
 use miette::{Result, bail};
 
 use super::args::Apply;
-use super::{Status, console, first_pass, require_toolkit_with_masks, review};
+use super::{Status, console, require_toolkit_with_masks, review, tried_fixes};
 use crate::apply::verify::Verifier;
 use crate::apply::{Direction, RECOVERY_HELP, Tree, is_interrupted, with_hard_links};
 use crate::config::{Settings, root};
-use crate::driver::{Change, Pass, Pipeline, recheck};
+use crate::driver::{Pass, Pipeline, recheck};
 use crate::git::{self, State};
 use crate::report::Report;
 use crate::report::diff::{self, FileChange, Header};
@@ -32,21 +32,18 @@ pub fn run(arguments: &Apply) -> Result<Status> {
     let verifier = verifier.transpose()?;
 
     let pipeline = Pipeline::start(&settings, progress.clone())?;
-    let first = first_pass(&pipeline, &progress)?;
-    let rechecking = |choose: &dyn Fn(&Change) -> bool| {
-        console::during(&progress, "Re-checking", || recheck(&pipeline, &first, choose))
-    };
     // In a review, a person sees each assumption and answers for it.
-    let mut rechecked = rechecking(&|change| arguments.interactive || settings.accepted.allows(change.set()))?;
+    let mut rechecked =
+        tried_fixes(&pipeline, &progress, &|change| arguments.interactive || settings.accepted.allows(change.set()))?;
+    let first = rechecked.first.clone();
     let edited = |last: &Pass| with_hard_links(&diff::between(first.sources(), last.sources()), &first.project.names);
     // Before the review and the compiler, whose time would otherwise be lost.
     check_git(&settings, &edited(&rechecked.last), arguments)?;
     if arguments.interactive {
         let approved = review::ask(&settings, &rechecked.taken)?;
         if !rechecked.taken.iter().all(|change| approved.covers(change)) {
-            let rejected = rechecked.rejected;
-            rechecked = rechecking(&|change| approved.covers(change))?;
-            rechecked.rejected.extend(rejected);
+            let only_approved = || recheck(&pipeline, &first, &|change| approved.covers(change));
+            rechecked = console::during(&progress, "Re-checking", only_approved)?;
         }
     }
     let mut broken = BTreeMap::new();

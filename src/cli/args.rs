@@ -29,6 +29,8 @@ pub enum Command {
     Diff(Diff),
     /// Rewrite the files in place
     Apply(Apply),
+    /// Run each kernel that differs from an earlier version, and compare the results
+    Compare(Compare),
     /// Print a rule's migration guide, or list the guides
     Explain {
         #[arg(value_name = "RULE", value_parser = Vec::from_iter(guides::ALL.iter().map(|guide| guide.name)))]
@@ -92,6 +94,25 @@ pub struct Diff {
 
     #[command(flatten)]
     pub scope: Scope,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    /// A folder with the earlier version of the project, or a git revision
+    pub old: PathBuf,
+
+    /// How to print the verdicts
+    #[arg(long, default_value = "human")]
+    pub format: CompareFormat,
+
+    #[command(flatten)]
+    pub scope: Scope,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum CompareFormat {
+    Human,
+    Json,
 }
 
 #[derive(Args)]

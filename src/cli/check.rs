@@ -3,9 +3,9 @@
 use miette::Result;
 
 use super::args::{Check, Format};
-use super::{Status, console, first_pass};
+use super::{Status, console, tried_fixes};
 use crate::apply::Output;
-use crate::driver::{Pipeline, recheck};
+use crate::driver::{Change, Pipeline};
 use crate::report::baseline::Baseline;
 use crate::report::{Report, annotations, human, json, sarif, summary, text};
 
@@ -15,10 +15,11 @@ pub fn run(arguments: &Check) -> Result<Status> {
     let claim = |path| Output::claim(path, &settings.checkout, Baseline::is_start_of_one);
     let output = arguments.write_baseline.as_deref().map(claim).transpose()?;
     let progress = console::progress();
-    let pipeline = Pipeline::start(&settings, progress.clone())?;
-    let pass = first_pass(&pipeline, &progress)?;
+    // SARIF carries the edits of assumed fixes too.
+    let is_wanted = |change: &Change| arguments.format == Format::Sarif || settings.accepted.allows(change.set());
+    let rechecked = tried_fixes(&Pipeline::start(&settings, progress.clone())?, &progress, &is_wanted)?;
 
-    let mut report = Report::new(&settings, &pass);
+    let mut report = Report::new(&settings, &rechecked.first);
     if let Some(output) = output {
         output.write(baseline.insert(Baseline::of(&report)).to_json().as_bytes())?;
         let findings = text::count(report.diagnostics.len(), "finding");
@@ -33,10 +34,7 @@ pub fn run(arguments: &Check) -> Result<Status> {
         Format::Human => console::print(&(human::human(&report) + &summary)),
         Format::Short => console::print(&human::short(&report)),
         Format::Json => console::print_exactly(json::json(&report).as_bytes()),
-        Format::Sarif => {
-            let rechecked = console::during(&progress, "Re-checking", || recheck(&pipeline, &pass, &|_| true))?;
-            console::print_exactly(sarif::sarif(&report, &rechecked).as_bytes())
-        }
+        Format::Sarif => console::print_exactly(sarif::sarif(&report, &rechecked).as_bytes()),
         Format::Github => console::print_exactly(annotations::github(&report).as_bytes()),
         Format::Gitlab => console::print_exactly(annotations::gitlab(&report).as_bytes()),
     }?;

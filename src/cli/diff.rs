@@ -6,7 +6,7 @@ use miette::Result;
 
 use super::args::Diff;
 use super::series::Series;
-use super::{Status, console, first_pass, require_toolkit_with_masks};
+use super::{Status, console, require_toolkit_with_masks, tried_fixes};
 use crate::apply::Output;
 use crate::config::Settings;
 use crate::driver::{Change, Pipeline, recheck};
@@ -22,9 +22,9 @@ pub fn run(arguments: &Diff) -> Result<Status> {
     let report = arguments.html.as_deref().map(claim).transpose()?;
     let progress = console::progress();
     let pipeline = Pipeline::start(&settings, progress.clone())?;
-    let first = first_pass(&pipeline, &progress)?;
     let is_accepted = |change: &Change| settings.accepted.allows(change.set());
-    let rechecked = console::during(&progress, "Re-checking", || recheck(&pipeline, &first, &is_accepted))?;
+    let rechecked = tried_fixes(&pipeline, &progress, &is_accepted)?;
+    let first = rechecked.first.clone();
 
     let files = diff::between(first.sources(), rechecked.last.sources());
     console::print_diff(&patch(&settings, &files, &rechecked.taken))?;
@@ -32,7 +32,7 @@ pub fn run(arguments: &Diff) -> Result<Status> {
         // Whoever plans the work needs to see the changes that are held back too.
         let with_held = || console::during(&progress, "Re-checking", || recheck(&pipeline, &first, &|_| true));
         let all = Change::all_in(&rechecked.last).any(|change| !is_accepted(&change)).then(with_held).transpose()?;
-        let page = html::html(&Report::new(&settings, &first), &first, all.as_ref().unwrap_or(&rechecked));
+        let page = html::html(&settings, all.as_ref().unwrap_or(&rechecked));
         output.write(page.as_bytes())?;
         console::tell(&format!("Wrote the report to {}.\n", output.path().display()));
     }

@@ -3,6 +3,7 @@
 mod apply;
 mod args;
 mod check;
+mod compare;
 mod console;
 mod diff;
 mod doctor;
@@ -19,13 +20,11 @@ use miette::{Result, bail, miette};
 
 use self::args::{Cli, Command, Scope};
 use crate::config::{FILE_NAME, Settings};
-use crate::driver::{Pass, Pipeline};
+use crate::driver::{Change, Pass, Pipeline, Rechecked, recheck};
+use crate::parallel::STACK_BYTES;
 use crate::report::summary::Invocation;
 use crate::target::Toolkit;
 use crate::{frontend, guides};
-
-/// Planning a rewrite recurses as deep as the code nests.
-const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy)]
 enum Status {
@@ -62,6 +61,7 @@ fn run(command: Command) -> Result<Status> {
         Command::Check(arguments) => return check::run(&arguments),
         Command::Diff(arguments) => return diff::run(&arguments),
         Command::Apply(arguments) => return apply::run(&arguments),
+        Command::Compare(arguments) => return compare::run(&arguments),
         Command::Doctor => return doctor::run(),
         Command::Explain { guide } => explain(guide.as_deref())?,
         Command::Completions { shell } => {
@@ -112,6 +112,12 @@ fn first_pass(pipeline: &Pipeline, progress: &ProgressBar) -> Result<Arc<Pass>> 
         }
     }
     Ok(pass)
+}
+
+/// What `apply` would do. `check` asks too, so that it calls no fix ready that would then be dropped.
+fn tried_fixes(pipeline: &Pipeline, progress: &ProgressBar, choose: &dyn Fn(&Change) -> bool) -> Result<Rechecked> {
+    let first = first_pass(pipeline, progress)?;
+    console::during(progress, "Re-checking", || recheck(pipeline, &first, choose))
 }
 
 fn require_toolkit_with_masks(settings: &Settings) -> Result<()> {

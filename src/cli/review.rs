@@ -70,8 +70,10 @@ fn describe(settings: &Settings, group: &[&Change]) -> String {
             let _ = writeln!(out, "{}: {BOLD}{rule}:{BOLD:#} {message}", printable(&place.to_string()));
         }
     }
-    for set in group.iter().map(|change| change.set()) {
+    for change in group {
+        let set = change.set();
         let _ = writeln!(out, "{BOLD}fix:{BOLD:#} ({}) {}", text::safety(set), printable(&text::reasons(set)));
+        let _ = writeln!(out, "{BOLD}tested:{BOLD:#} {}", printable(&text::validation(&change.validation())));
     }
     for assumption in BTreeSet::from_iter(group.iter().flat_map(|change| change.set().assumptions())) {
         let _ = writeln!(out, "{BOLD}{YELLOW}assumes:{BOLD:#} {}", printable(&text::assumption(assumption)));

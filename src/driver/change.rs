@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::Pass;
+use super::{Pass, Validation};
 use crate::assumption::AssumptionId;
+use crate::ir::Name;
 use crate::rewrite::{ChangeSet, Edit, edited};
 use crate::rules::{Finding, Rule};
 use crate::source::{FileId, Sources};
@@ -12,8 +13,14 @@ use crate::source::{FileId, Sources};
 /// New bytes for some files.
 pub type Overlay = BTreeMap<FileId, Arc<[u8]>>;
 
-/// Names a function's changes in every round and every run, though edits move its text: its file and its name.
-pub type ChangeKey = (FileId, String);
+/// Names a function and its changes in every round and every run, though edits move its text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ChangeKey {
+    pub file: FileId,
+    pub function: Name,
+    /// How many definitions of that name stand before it in the file.
+    pub namesakes: usize,
+}
 
 /// Its edits and findings refer to the sources of `pass`, which after the first round are not those on disk.
 #[derive(Clone)]
@@ -42,13 +49,38 @@ impl Change {
     }
 
     pub fn key(&self) -> ChangeKey {
-        let file = self.findings().map(|finding| finding.span.file).min().unwrap_or_default();
-        (file, self.set().function.clone())
+        self.pass.key_of_change(self.set())
+    }
+
+    /// Those that it edits, and those that hold its findings.
+    pub(super) fn functions(&self) -> BTreeSet<ChangeKey> {
+        let edited = self.set().edits.iter().flat_map(|edit| self.pass.keys_at(edit.span));
+        edited.chain(self.findings().map(|finding| self.pass.key_of(finding.span, &finding.function))).collect()
+    }
+
+    pub fn validation(&self) -> Validation {
+        self.pass.validation(self.set())
     }
 
     /// The files that it edits, with only its own edits made.
     pub fn overlay(&self) -> Overlay {
         overlay(self.pass.sources(), [self.set()])
+    }
+}
+
+impl Pass {
+    fn key_of_change(&self, set: &ChangeSet) -> ChangeKey {
+        let findings = set.findings.iter().map(|&finding| &self.findings[finding]);
+        let own = findings.min_by_key(|finding| (finding.function != set.function, finding.span));
+        self.key_of(own.map(|finding| finding.span).unwrap_or_default(), &set.function)
+    }
+
+    /// Of one of its plan's change sets.
+    pub fn validation(&self, set: &ChangeSet) -> Validation {
+        if set.findings.iter().any(|&finding| self.findings[finding].rule.is_upgrade()) {
+            return Validation::of_upgrade();
+        }
+        self.validations.get(&self.key_of_change(set)).cloned().unwrap_or_else(Validation::pending)
     }
 }
 

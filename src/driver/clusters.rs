@@ -103,7 +103,7 @@ impl Clusters {
         let bystanders = Bystanders::of(&facts, &troubled);
         bystanders.drop_facts(&mut facts);
         let mut units = Vec::new();
-        for mut unit in cluster.units.iter().filter_map(|unit| Some(unit.result.ir.as_ref()?.unpack())) {
+        for mut unit in cluster.troubled_units().map(|unit| unit.ir.unpack()) {
             bystanders.drop_bodies(&mut unit);
             units.push(unit);
         }
@@ -128,5 +128,11 @@ impl Clusters {
             missing.extend(around.filter(|piece| in_macro || *piece != macros_of(span.file)));
         }
         missing
+    }
+}
+
+impl Cluster {
+    fn troubled_units(&self) -> impl Iterator<Item = &Analyzed> {
+        self.units.iter().map(|unit| &unit.result).filter(|unit| !unit.troubled.is_empty())
     }
 }

@@ -3,12 +3,16 @@
 mod bystanders;
 mod change;
 mod clusters;
+mod compare;
 mod grading;
 mod planning;
 mod recheck;
+mod rulings;
+mod states;
 pub mod suppress;
 mod units;
 mod upgrading;
+mod validation;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
@@ -18,15 +22,16 @@ use miette::{IntoDiagnostic, Result};
 
 pub use self::change::{Approved, Change, ChangeKey, Overlay, overlay};
 use self::clusters::Clusters;
+pub use self::compare::{Compared, compare};
 use self::grading::Seen;
 pub use self::grading::Verdict;
 pub use self::recheck::{Rechecked, recheck};
+pub use self::rulings::Validation;
 use self::suppress::Suppression;
 use self::units::View;
 pub use self::units::{Analyzed, INACTIVE};
 use crate::config::Settings;
 use crate::frontend::{Frontend, ParsedUnit, Unanalyzed};
-use crate::ir::Name;
 use crate::project::Project;
 use crate::rewrite::Plan;
 use crate::rules::{self, Finding, Rule};
@@ -41,13 +46,14 @@ pub struct Pipeline<'a> {
 }
 
 /// All that one run of the pipeline knows about one state of the sources.
+#[derive(Clone)]
 pub struct Pass {
     pub project: Project,
     /// Those that are in the paths given, not silenced and, for an upgrade, made worse by it.
-    pub findings: Vec<Finding>,
+    pub findings: Arc<[Finding]>,
     /// One for each finding.
-    pub verdicts: Vec<Verdict>,
-    pub plan: Plan,
+    pub verdicts: Arc<[Verdict]>,
+    pub plan: Arc<Plan>,
     pub unanalyzed: Vec<Unanalyzed>,
     /// How many findings comments silenced.
     pub silenced: usize,
@@ -61,7 +67,11 @@ pub struct Pass {
     views: Vec<View>,
     before_upgrade: Option<View>,
     /// Those of all units, in order.
-    functions: OnceLock<Vec<(Span, Name)>>,
+    functions: Arc<OnceLock<Vec<(Span, ChangeKey)>>>,
+    /// The places of all findings, be they reported or not.
+    defects: Arc<BTreeSet<(Span, Rule)>>,
+    /// Of the changes that a re-check has tried.
+    validations: BTreeMap<ChangeKey, Validation>,
 }
 
 /// What the rules say of all clusters.
@@ -84,14 +94,36 @@ impl Pass {
         self.views.iter().flat_map(|view| &view.units).map(Arc::as_ref)
     }
 
-    /// The names of the device functions that hold a place, the outermost first.
-    fn functions_at(&self, span: Span) -> impl Iterator<Item = &Name> {
-        let all = || BTreeSet::from_iter(self.units().flat_map(|unit| &unit.result.functions));
-        let functions = self.functions.get_or_init(|| all().into_iter().cloned().collect());
+    fn definitions(&self) -> &[(Span, ChangeKey)] {
+        self.functions.get_or_init(|| {
+            let (mut counts, mut all) = (BTreeMap::<_, usize>::new(), Vec::new());
+            for (span, name) in BTreeSet::from_iter(self.units().flat_map(|unit| &unit.result.functions)) {
+                let count = counts.entry((span.file, name)).or_default();
+                all.push((*span, ChangeKey { file: span.file, function: name.clone(), namesakes: *count }));
+                *count += 1;
+            }
+            all
+        })
+    }
+
+    /// The device functions that hold a place, the outermost first.
+    fn keys_at(&self, span: Span) -> impl Iterator<Item = ChangeKey> {
+        let functions = self.definitions();
         let in_file = functions[functions.partition_point(|(function, _)| function.file < span.file)..].iter();
         let before =
             in_file.take_while(move |(function, _)| (function.file, function.start) <= (span.file, span.start));
-        before.filter(move |(function, _)| function.contains(span)).map(|(_, name)| name)
+        before.filter(move |(function, _)| function.contains(span)).map(|(_, key)| key.clone())
+    }
+
+    fn key_of_definition(&self, span: Span) -> Option<ChangeKey> {
+        let functions = self.definitions();
+        Some(functions[functions.binary_search_by_key(&span, |(function, _)| *function).ok()?].1.clone())
+    }
+
+    /// The function of that name which holds a place.
+    pub fn key_of(&self, span: Span, function: &str) -> ChangeKey {
+        let own = self.keys_at(span).filter(|key| *key.function == *function).last();
+        own.unwrap_or_else(|| ChangeKey { file: span.file, function: function.into(), namesakes: 0 })
     }
 
     /// The unanalyzed code that is not merely inactive.
@@ -142,9 +174,9 @@ impl<'a> Pipeline<'a> {
         surveys.iter().flat_map(|survey| survey.new_files.clone()).for_each(|path| project.add_new_file(path));
         let mut pass = Pass {
             project,
-            findings: Vec::new(),
-            verdicts: Vec::new(),
-            plan: Plan::default(),
+            findings: Arc::default(),
+            verdicts: Arc::default(),
+            plan: Arc::default(),
             unanalyzed: Vec::new(),
             silenced: 0,
             no_worse: 0,
@@ -152,7 +184,9 @@ impl<'a> Pipeline<'a> {
             idle_suppressions: Vec::new(),
             views,
             before_upgrade,
-            functions: OnceLock::new(),
+            functions: Arc::default(),
+            defects: Arc::default(),
+            validations: BTreeMap::new(),
         };
         // Only a plan shows which shared code the fixes edit. Its holders then join, and all is worked out again.
         let mut edited = BTreeSet::new();
@@ -163,6 +197,7 @@ impl<'a> Pipeline<'a> {
                 seen = vec![Seen::new(only.target, &found.findings)];
             }
             pass.unanalyzed = units::unanalyzed(&pass.views, found.skipped, &pass.project);
+            pass.defects = Arc::new(found.findings.iter().flat_map(places).collect());
             let unsilenced = self.unsilenced(&mut pass, found.findings);
             let count = unsilenced.len();
             let verdicts = unsilenced.iter().filter_map(|it| grading::verdict(it, pass.sources(), &seen, None));
@@ -171,13 +206,14 @@ impl<'a> Pipeline<'a> {
                 let verdict = grading::verdict(&finding, pass.sources(), &seen, seen_before.as_ref())?;
                 Some((finding, verdict))
             };
-            (pass.findings, pass.verdicts) = unsilenced.into_iter().filter_map(graded).unzip();
+            let (findings, verdicts): (Vec<_>, Vec<_>) = unsilenced.into_iter().filter_map(graded).unzip();
+            (pass.findings, pass.verdicts) = (findings.into(), verdicts.into());
             pass.no_worse = count - pass.findings.len();
             pass.old_blockers = blockers - pass.verdicts.iter().filter(|verdict| verdict.stops_build).count();
             match planning::plan(self.settings, &pass, &clusters, &found.clusters) {
                 Ok(mut plan) => {
                     upgrading::plan(self.settings, &pass, &surveys, &mut plan);
-                    return Arc::new(Pass { plan, ..pass });
+                    return Arc::new(Pass { plan: Arc::new(plan), ..pass });
                 }
                 Err(missing) => edited.extend(missing),
             }
@@ -231,6 +267,10 @@ impl<'a> Pipeline<'a> {
         pass.idle_suppressions = idle;
         findings
     }
+}
+
+fn places(finding: &Finding) -> impl Iterator<Item = (Span, Rule)> {
+    finding.related.iter().map(|related| related.span).chain([finding.span]).map(|span| (span, finding.rule))
 }
 
 /// Whether the absence of a finding under a suppression means anything.

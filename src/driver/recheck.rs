@@ -1,42 +1,57 @@
 //! Runs the pipeline again on the edited text, and keeps only the changes that pass.
 //!
 //! All chosen changes are tried together, in further rounds while one fix makes another possible. The result must
-//! parse as well as the original, hide nothing, and have lost the findings that were to be fixed without gaining
-//! any. A complaint is laid to the changes of the function that it is in, or else to one found by bisection, and the
-//! rest are tried again.
+//! parse as well as the original, hide nothing, have lost the findings that were to be fixed without gaining any, and
+//! pass the validator. A complaint is laid to the changes of the function that it is in, or else to one found by
+//! bisection, and the rest are tried again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use miette::Result;
 
-use super::{Change, ChangeKey, Pass, Pipeline, overlay};
+use super::rulings::Rulings;
+use super::states::States;
+use super::validation::{Examined, Misbehaviour, Validator};
+use super::{Change, ChangeKey, Overlay, Pass, Pipeline, overlay};
 use crate::rules::{Finding, Rule};
 use crate::source::{FileId, Span};
 
 const MOST_ROUNDS: usize = 3;
 
+/// In both passes, a change that failed is left to a person, and one that passed says how it was validated.
 pub struct Rechecked {
+    /// The pass that the re-check started from.
+    pub first: Arc<Pass>,
     /// The pass on the sources with every taken change made. It has the new bytes, and the findings that are left.
     pub last: Arc<Pass>,
     /// In the order of their rounds.
     pub taken: Vec<Change>,
-    /// Chosen changes that did not pass, each with the reason.
-    pub rejected: Vec<(Change, String)>,
 }
 
 /// Something that is wrong with the edited sources.
 struct Complaint {
     file: FileId,
-    /// The functions that it concerns, by file and name.
+    /// The functions that it lies in.
     functions: Vec<ChangeKey>,
+    /// If no change edits those, it is due to one of these. With none, any change to a unit that holds the file may be.
+    suspects: Vec<Change>,
     reason: String,
 }
 
-struct Trial {
-    last: Arc<Pass>,
-    taken: Vec<Change>,
-    complaints: Vec<Complaint>,
+impl Complaint {
+    fn at(last: &Pass, span: Span, reason: String) -> Complaint {
+        Complaint { file: span.file, functions: last.keys_at(span).collect(), suspects: Vec::new(), reason }
+    }
+}
+
+/// The re-check of the upgrade's changes, or of the others.
+struct Stage<'a> {
+    first: &'a Arc<Pass>,
+    is_upgrade: bool,
+    states: States<'a>,
+    validator: Validator<'a>,
+    rulings: &'a mut Rulings,
 }
 
 /// `choose` is asked about every change of every round.
@@ -44,99 +59,165 @@ struct Trial {
 /// The upgrade goes first and alone, so that kernels are rewritten in text that means what the new toolkit takes it to
 /// mean. It has the last word too, since a rewrite may include a header that needs a newer dialect.
 pub fn recheck(pipeline: &Pipeline, first: &Arc<Pass>, choose: &dyn Fn(&Change) -> bool) -> Result<Rechecked> {
-    let mut all = Rechecked { last: first.clone(), taken: Vec::new(), rejected: Vec::new() };
+    let (mut all, mut rulings) =
+        (Rechecked { first: first.clone(), last: first.clone(), taken: Vec::new() }, Rulings::default());
     for is_upgrade in [true, false, true] {
-        let has_failed = |change: &Change| is_upgrade && all.rejected.iter().any(|(it, _)| it.key() == change.key());
-        let is_due =
-            |change: &Change| change.rule().is_upgrade() == is_upgrade && !has_failed(change) && choose(change);
-        let Rechecked { last, taken, rejected } = stage(pipeline, &all.last, &is_due)?;
-        all.last = last;
-        all.taken.extend(taken);
-        all.rejected.extend(rejected);
+        let is_due = |change: &Change| change.rule().is_upgrade() == is_upgrade && choose(change);
+        let first = &all.last;
+        if !Change::all_in(first).any(|change| is_due(&change)) {
+            continue;
+        }
+        let (states, validator) = (States::new(pipeline, first), Validator::new(pipeline.settings, first));
+        let done = Stage { first, is_upgrade, states, validator, rulings: &mut rulings }.settle(&is_due)?;
+        if all.taken.is_empty() {
+            all.first = done.first;
+        }
+        all.last = done.last;
+        all.taken.extend(done.taken);
     }
-    Ok(all)
+    Ok(restated(all, &rulings))
 }
 
-fn stage(pipeline: &Pipeline, first: &Arc<Pass>, choose: &dyn Fn(&Change) -> bool) -> Result<Rechecked> {
-    let mut rejected = BTreeMap::<ChangeKey, (Change, String)>::new();
-    loop {
-        let is_open = |change: &Change| !rejected.contains_key(&change.key()) && choose(change);
-        let Trial { last, taken, complaints } = trial(pipeline, first, &is_open)?;
-        let Some(any) = complaints.first() else {
-            return Ok(Rechecked { last, taken, rejected: rejected.into_values().collect() });
-        };
+/// The same outcome, in passes that tell what was learned after they were made.
+fn restated(Rechecked { first, last, taken }: Rechecked, rulings: &Rulings) -> Rechecked {
+    let mut passes = BTreeMap::new();
+    let mut amend = |pass: &Arc<Pass>| passes.entry(Arc::as_ptr(pass)).or_insert_with(|| rulings.restate(pass)).clone();
+    let mut changes = Vec::new();
+    for change in &taken {
+        let pass = amend(&change.pass);
+        // Rejected changes have left the plan, so it stands where it did or a little before.
+        let index =
+            pass.plan.change_sets.iter().take(change.index + 1).rposition(|set| set.findings == change.set().findings);
+        changes.push(index.map_or_else(|| change.clone(), |index| Change { pass, index }));
+    }
+    Rechecked { first: amend(&first), last: amend(&last), taken: changes }
+}
+
+impl Stage<'_> {
+    fn settle(mut self, choose: &dyn Fn(&Change) -> bool) -> Result<Rechecked> {
+        loop {
+            let tried = self.make(choose)?;
+            match self.judge(&tried, choose)? {
+                Err(complaints) => self.reject(&tried.taken, &complaints, choose)?,
+                Ok(examined) if self.note_validations(&tried, &examined) => {}
+                Ok(_) => return Ok(tried),
+            }
+        }
+    }
+
+    fn make(&mut self, choose: &dyn Fn(&Change) -> bool) -> Result<Rechecked> {
+        let first = self.rulings.amend(self.first);
+        let (mut last, mut taken, mut files) = (first.clone(), Vec::new(), Overlay::new());
+        for _ in 0..MOST_ROUNDS {
+            let chosen: Vec<_> = Change::all_in(&last).filter(choose).collect();
+            if chosen.is_empty() || !taken.is_empty() && !damage(&first, &last, self.is_upgrade).is_empty() {
+                break;
+            }
+            files.extend(overlay(last.sources(), chosen.iter().map(Change::set)));
+            last = self.rulings.amend(&self.states.with(&files)?);
+            taken.extend(chosen);
+        }
+        Ok(Rechecked { first, last, taken })
+    }
+
+    /// The cheaper checks come first, and the first that fails has the word.
+    fn judge(
+        &mut self,
+        tried: &Rechecked,
+        choose: &dyn Fn(&Change) -> bool,
+    ) -> Result<Result<Examined, Vec<Complaint>>> {
+        let Rechecked { first, last, taken } = tried;
+        let mut complaints = if taken.is_empty() { Vec::new() } else { damage(first, last, self.is_upgrade) };
+        if complaints.is_empty() {
+            complaints.extend(unwanted_findings(first, last, taken, self.is_upgrade));
+            complaints.extend(Change::all_in(last).filter(choose).map(|change| unsettled(&change)));
+        }
+        if !complaints.is_empty() {
+            return Ok(Err(complaints));
+        }
+        if self.is_upgrade {
+            return Ok(Ok(Examined::default()));
+        }
+        let examined = self.validator.examine(last, taken)?;
+        for changed in &examined.meanings {
+            complaints.push(Complaint::at(last, changed.span, format!("in the edited code, {}", changed.what)));
+        }
+        complaints.extend(examined.misbehaviours.iter().map(|misbehaviour| misbehaved(last, misbehaviour)));
+        Ok(if complaints.is_empty() { Ok(examined) } else { Err(complaints) })
+    }
+
+    fn reject(&mut self, taken: &[Change], complaints: &[Complaint], choose: &dyn Fn(&Change) -> bool) -> Result<()> {
         let mut blamed = Vec::new();
-        for change in &taken {
-            let own = functions_changed(change);
-            let complaint = complaints.iter().find(|it| it.functions.iter().any(|function| own.contains(function)));
-            blamed.extend(complaint.map(|complaint| (change.clone(), complaint.reason.clone())));
+        for change in taken {
+            let (key, own) = (change.key(), change.functions());
+            let is_due = |complaint: &&Complaint| {
+                matches!(&complaint.suspects[..], [only] if only.key() == key)
+                    || complaint.functions.iter().any(|function| own.contains(function))
+            };
+            blamed.extend(complaints.iter().find(is_due).map(|complaint| (key.clone(), complaint.reason.clone())));
         }
         if blamed.is_empty() {
-            blamed.push((bisect(pipeline, first, &is_open, &taken, any.file)?, any.reason.clone()));
+            let complaint = &complaints[0];
+            let near = || self.changes_near(taken, complaint.file);
+            let suspects = if complaint.suspects.is_empty() { near() } else { complaint.suspects.clone() };
+            blamed.push((self.bisect(&suspects, choose)?, complaint.reason.clone()));
         }
-        for (change, reason) in blamed {
-            log::info!("dropped the fix in `{}`: {reason}", change.set().function);
-            rejected.entry(change.key()).or_insert((change, reason));
+        for (key, reason) in blamed {
+            log::info!("dropped the fix in `{}`: {reason}", key.function);
+            self.rulings.rejected.entry((self.is_upgrade, key)).or_insert(reason);
         }
+        Ok(())
     }
-}
 
-fn trial(pipeline: &Pipeline, first: &Arc<Pass>, choose: &dyn Fn(&Change) -> bool) -> Result<Trial> {
-    let (mut last, mut taken) = (first.clone(), Vec::<Change>::new());
-    let mut round = 0;
-    loop {
-        let chosen: Vec<_> = Change::all_in(&last).filter(choose).collect();
-        let mut complaints = damage(first, &last, is_upgrade(&taken));
-        if chosen.is_empty() || round == MOST_ROUNDS || !complaints.is_empty() {
-            let unsettled = |change: &Change| Complaint {
-                file: change.key().0,
-                functions: functions_changed(change).into_iter().collect(),
-                reason: "the edited code would be changed again".into(),
-            };
-            if complaints.is_empty() {
-                complaints.extend(unwanted_findings(first, &last, &taken));
-                complaints.extend(chosen.iter().map(unsettled));
+    /// Those that edit a unit which holds `file`, or else all.
+    fn changes_near(&self, taken: &[Change], file: FileId) -> Vec<Change> {
+        let holders = self.first.units().filter(|unit| unit.files.contains(&file));
+        let near: BTreeSet<_> = holders.flat_map(|unit| &unit.files).collect();
+        let mut changes = taken.to_vec();
+        changes.retain(|change| change.set().edits.iter().any(|edit| near.contains(&edit.span.file)));
+        if changes.is_empty() { taken.to_vec() } else { changes }
+    }
+
+    /// The first of the suspects that brings a complaint.
+    fn bisect(&mut self, suspects: &[Change], choose: &dyn Fn(&Change) -> bool) -> Result<ChangeKey> {
+        let (mut passing, mut failing) = (0, suspects.len());
+        while failing - passing > 1 {
+            let half = passing.midpoint(failing);
+            let keys: BTreeSet<_> = suspects[..half].iter().map(Change::key).collect();
+            let is_tried = |change: &Change| keys.contains(&change.key()) && choose(change);
+            let tried = self.make(&is_tried)?;
+            *(if self.judge(&tried, &is_tried)?.is_ok() { &mut passing } else { &mut failing }) = half;
+        }
+        Ok(suspects[failing - 1].key())
+    }
+
+    /// Says whether a change has become an assumed one, which `choose` may no longer want.
+    fn note_validations(&mut self, tried: &Rechecked, examined: &Examined) -> bool {
+        let known = self.rulings.untested.len();
+        for change in tried.taken.iter().filter(|_| !self.is_upgrade) {
+            let validation = examined.validation(change);
+            if !validation.is_run && examined.rearranges(change) {
+                self.rulings.untested.entry(change.key()).or_insert(validation.reason.clone());
             }
-            return Ok(Trial { last, taken, complaints });
+            self.rulings.validations.insert(change.key(), validation);
         }
-        last = pipeline.rerun(&last, overlay(last.sources(), chosen.iter().map(Change::set)))?;
-        taken.extend(chosen);
-        round += 1;
+        self.rulings.untested.len() > known
     }
 }
 
-/// The first change that brings a complaint, among those that edit a unit which holds `file`.
-fn bisect(
-    pipeline: &Pipeline,
-    first: &Arc<Pass>,
-    choose: &dyn Fn(&Change) -> bool,
-    taken: &[Change],
-    file: FileId,
-) -> Result<Change> {
-    let near: BTreeSet<_> =
-        first.units().filter(|unit| unit.files.contains(&file)).flat_map(|unit| &unit.files).collect();
-    let is_near = |change: &&Change| change.set().edits.iter().any(|edit| near.contains(&edit.span.file));
-    let mut suspects: Vec<_> = taken.iter().filter(is_near).collect();
-    if suspects.is_empty() {
-        suspects.extend(taken);
-    }
-    let (mut passing, mut failing) = (0, suspects.len());
-    while failing - passing > 1 {
-        let half = passing.midpoint(failing);
-        let keys: BTreeSet<_> = suspects[..half].iter().map(|change| change.key()).collect();
-        let tried = trial(pipeline, first, &|change| keys.contains(&change.key()) && choose(change))?;
-        *(if tried.complaints.is_empty() { &mut passing } else { &mut failing }) = half;
-    }
-    Ok(suspects[failing - 1].clone())
+fn unsettled(change: &Change) -> Complaint {
+    let (functions, reason) =
+        (change.functions().into_iter().collect(), "the edited code would be changed again".into());
+    Complaint { file: change.key().file, functions, suspects: Vec::new(), reason }
 }
 
-fn functions_at(pass: &Pass, span: Span) -> impl Iterator<Item = ChangeKey> {
-    pass.functions_at(span).map(move |name| (span.file, name.to_string()))
-}
-
-fn functions_changed(change: &Change) -> BTreeSet<ChangeKey> {
-    let edited = change.set().edits.iter().flat_map(|edit| functions_at(&change.pass, edit.span));
-    edited.chain(change.findings().map(|finding| (finding.span.file, finding.function.clone()))).collect()
+fn misbehaved(last: &Pass, Misbehaviour { kernel, changes, difference }: &Misbehaviour) -> Complaint {
+    Complaint {
+        file: kernel.file,
+        functions: difference.fault.into_iter().flat_map(|span| last.keys_at(span)).collect(),
+        suspects: changes.clone(),
+        reason: format!("`{}` failed when the fix was tried: {difference}", kernel.function),
+    }
 }
 
 /// The items of `after` under each key that has more of them than `allowed` gives it.
@@ -147,18 +228,13 @@ fn excess<K: Ord, T>(allowed: impl Iterator<Item = K>, after: impl Iterator<Item
     groups.into_values().filter(|(allowed, items)| items.len() > *allowed).flat_map(|(_, items)| items).collect()
 }
 
-fn is_upgrade(taken: &[Change]) -> bool {
-    taken.iter().any(|change| change.rule().is_upgrade())
-}
-
 /// New parse errors, and code that is no longer analysed.
 fn damage(first: &Pass, last: &Pass, edits_host_code: bool) -> Vec<Complaint> {
     let errors = |pass: &Pass| -> BTreeSet<_> {
         pass.units().flat_map(|unit| &unit.result.errors).map(|error| (error.span, error.message.clone())).collect()
     };
-    let place = |pass: &Pass, span: Span| (span.file, functions_at(pass, span).next());
-    let complaint =
-        |span: Span, reason| Complaint { file: span.file, functions: functions_at(last, span).collect(), reason };
+    let place = |pass: &Pass, span: Span| (span.file, pass.keys_at(span).next());
+    let complaint = |span: Span, reason| Complaint::at(last, span, reason);
 
     // A function that had an error of some kind may now have it more often, where its text has been repeated.
     let known: BTreeSet<_> = errors(first).into_iter().map(|(span, message)| (place(first, span), message)).collect();
@@ -174,7 +250,7 @@ fn damage(first: &Pass, last: &Pass, edits_host_code: bool) -> Vec<Complaint> {
     let is_missing = |message: &str| name(message).is_some_and(|name| missing.contains(&name));
     // The model has little of the host's API, so there only the syntax can be judged.
     let is_beyond_model = |span: Span, message: &str| {
-        edits_host_code && functions_at(last, span).next().is_none() && !message.starts_with("expected")
+        edits_host_code && last.keys_at(span).next().is_none() && !message.starts_with("expected")
     };
     let new_errors = errors(last).into_iter().filter(|(span, message)| {
         !is_missing(message)
@@ -194,25 +270,25 @@ fn damage(first: &Pass, last: &Pass, edits_host_code: bool) -> Vec<Complaint> {
 }
 
 /// The findings that were to be fixed and are still there, and new ones.
-fn unwanted_findings(first: &Arc<Pass>, last: &Pass, taken: &[Change]) -> Vec<Complaint> {
-    let key = |finding: &Finding| (finding.span.file, finding.function.clone(), finding.rule);
+fn unwanted_findings(first: &Arc<Pass>, last: &Pass, taken: &[Change], is_upgrade: bool) -> Vec<Complaint> {
+    let key = |pass: &Pass, finding: &Finding| (pass.key_of(finding.span, &finding.function), finding.rule);
     let first_round = taken.iter().filter(|change| Arc::ptr_eq(&change.pass, first));
     let fixed: BTreeSet<_> = first_round.flat_map(|change| &change.set().findings).collect();
     let kept = first.findings.iter().enumerate().filter(|(index, _)| !fixed.contains(index));
     // A rewrite may itself need an intrinsic for which no group stands.
     let left = last.findings.iter().filter(|finding| finding.rule != Rule::RawSyncIntrinsic);
     // Each stage answers for its own kind. An upgrade may bring a kernel's defect into view, and the reverse.
-    let is_upgrade = is_upgrade(taken);
     let left = left.filter(|finding| finding.rule.is_upgrade() == is_upgrade);
     let complaint = |finding: &Finding| {
-        let related = finding.related.iter().flat_map(|related| functions_at(last, related.span));
+        let related = finding.related.iter().flat_map(|related| last.keys_at(related.span));
         Complaint {
             file: finding.span.file,
-            functions: related.chain([(finding.span.file, finding.function.clone())]).collect(),
+            functions: related.chain([last.key_of(finding.span, &finding.function)]).collect(),
+            suspects: Vec::new(),
             reason: format!("the edited code still has a {} finding: {}", finding.rule.name(), finding.message),
         }
     };
-    excess(kept.map(|(_, finding)| key(finding)), left.map(|finding| (key(finding), finding)))
+    excess(kept.map(|(_, finding)| key(first, finding)), left.map(|finding| (key(last, finding), finding)))
         .into_iter()
         .map(complaint)
         .collect()

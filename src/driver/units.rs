@@ -21,8 +21,7 @@ pub const INACTIVE: &str = "inactive";
 
 pub struct Analyzed {
     pub facts: Packed<UnitFacts>,
-    /// Kept only where there is something to report.
-    pub ir: Option<Packed<Unit>>,
+    pub ir: Packed<Unit>,
     /// Each definition, once.
     pub functions: Box<[(Span, Name)]>,
     /// Those that take part in what may be reported.
@@ -94,7 +93,7 @@ fn analyze(pipeline: &Pipeline, project: &Project, unit: Unit) -> Analyzed {
     Analyzed {
         judged: std::mem::take(&mut facts.judged),
         facts: Packed::new(&facts),
-        ir: (!troubled.is_empty()).then(|| Packed::new(&unit)),
+        ir: Packed::new(&unit),
         functions: functions.into_iter().collect(),
         troubled,
         errors: unit.errors,

@@ -4,14 +4,14 @@ use std::io::{self, BufReader};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::bundle::Bundle;
 use super::bundling::Lessons;
 use super::clang::library::{self, Libclang, OLDEST_VERSION};
 use super::lower::Lowered;
-use super::worker::{self, Greeting, Reply, Request, STACK_BYTES, WORKER_COMMAND};
+use super::worker::{self, Greeting, Reply, Request, WORKER_COMMAND};
+use crate::parallel;
 use crate::project::{Job, Project};
 use crate::target::Target;
 
@@ -163,29 +163,13 @@ impl Pool {
             job.owned.iter().filter_map(|&file| project.sources.get(file)).map(|file| file.bytes.len()).sum::<usize>()
         };
         order.sort_by_cached_key(|&at| std::cmp::Reverse(size(&jobs[at])));
-        let next = AtomicUsize::new(0);
-        let work = || -> Result<Vec<(usize, T)>, Error> {
-            let mut done = Vec::new();
-            while let Some(&at) = order.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let job = &jobs[at];
-                log::debug!("parsing {} with {:?}", project.path(job.file).display(), job.supposed);
-                let attempt = || self.parse(project, job, target, jobs.len() > self.size).map(|it| each(job, it));
-                // A bug that one unit sets off costs only that unit.
-                let result = catch_unwind(AssertUnwindSafe(attempt));
-                done.push((at, result.unwrap_or_else(|_| Ok(each(job, Err(Failure::Crash))))?));
-            }
-            Ok(done)
-        };
-        let mut results = std::thread::scope(|scope| {
-            let start = |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-            // Under a cap on memory not every stack may fit. The threads that did start then do all the work.
-            let (started, refused): (Vec<_>, Vec<_>) =
-                (0..self.size.min(jobs.len())).map(start).partition(Result::is_ok);
-            let mut results = Vec::new();
-            for thread in if started.is_empty() { refused } else { started } {
-                results.extend(thread?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-            }
-            Ok::<_, Error>(results)
+        let mut results = parallel::try_map(self.size, &order, |&at| {
+            let job = &jobs[at];
+            log::debug!("parsing {} with {:?}", project.path(job.file).display(), job.supposed);
+            let attempt = || self.parse(project, job, target, jobs.len() > self.size).map(|it| each(job, it));
+            // A bug that one unit sets off costs only that unit.
+            let result = catch_unwind(AssertUnwindSafe(attempt));
+            Ok::<_, Error>((at, result.unwrap_or_else(|_| Ok(each(job, Err(Failure::Crash))))?))
         })?;
         results.sort_by_key(|(at, _)| *at);
         Ok(results.into_iter().map(|(_, result)| result).collect())

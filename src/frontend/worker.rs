@@ -20,7 +20,6 @@ use crate::scratch::Scratch;
 /// The hidden subcommand that the binary must answer with `worker_main`.
 pub const WORKER_COMMAND: &str = "__worker";
 
-pub const STACK_BYTES: usize = 256 << 20;
 /// The processor time that one unit may take.
 pub const CPU_SECONDS: u32 = 20;
 pub const MEMORY_BYTES: u64 = 2 << 30;
@@ -212,7 +211,8 @@ fn serve() -> io::Result<()> {
 /// Serves parse requests on standard input until it closes.
 pub fn worker_main() -> ExitCode {
     os::cap_memory();
-    let served = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve).map(|thread| thread.join());
+    let served =
+        std::thread::Builder::new().stack_size(crate::parallel::STACK_BYTES).spawn(serve).map(|thread| thread.join());
     match served {
         Ok(Ok(Err(error))) if error.kind() == io::ErrorKind::UnexpectedEof => ExitCode::SUCCESS,
         _ => ExitCode::FAILURE,

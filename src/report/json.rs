@@ -36,6 +36,14 @@ struct Fix<'a> {
     assumptions: Vec<&'a str>,
     assumption_ids: Vec<AssumptionId>,
     reasons: &'a [String],
+    validation: Option<Validation<'a>>,
+}
+
+#[derive(Serialize)]
+struct Validation<'a> {
+    /// As in the report of `compare`. A fix that differs is no fix.
+    verdict: &'a str,
+    reason: &'a str,
 }
 
 #[derive(Serialize)]
@@ -71,7 +79,12 @@ impl<'a> Finding<'a> {
         let (fix, manual) = match diagnostic.remedy {
             Remedy::Fix(set) => {
                 let (assumptions, assumption_ids) = set.assumptions().map(|it| (it.text.as_str(), it.id)).unzip();
-                (Some(Fix { safety: text::safety(set), assumptions, assumption_ids, reasons: &set.reasons }), None)
+                let validation = diagnostic.validation.as_ref().map(|validation| Validation {
+                    verdict: if validation.is_run { "agrees" } else { "not-run" },
+                    reason: &validation.reason,
+                });
+                let (safety, reasons) = (text::safety(set), &set.reasons[..]);
+                (Some(Fix { safety, assumptions, assumption_ids, reasons, validation }), None)
             }
             Remedy::Manual { reason, step } => (None, Some(Manual { reason, step })),
         };

@@ -3,6 +3,7 @@
 pub mod annotations;
 pub mod baseline;
 mod blockers;
+pub mod compare;
 pub mod diff;
 pub mod html;
 pub mod human;
@@ -20,8 +21,8 @@ use serde::Serialize;
 use crate::analysis::Witness;
 use crate::config::timeline::Level;
 use crate::config::{Settings, root};
-use crate::driver::Pass;
 use crate::driver::suppress::Suppression;
+use crate::driver::{Pass, Validation};
 use crate::frontend::Unanalyzed;
 use crate::git;
 use crate::rewrite::ChangeSet;
@@ -56,6 +57,8 @@ pub struct Diagnostic<'a> {
     pub related: Vec<Note<'a>>,
     pub witness: Option<&'a Witness>,
     pub remedy: Remedy<'a>,
+    /// Of its fix.
+    pub validation: Option<Validation>,
 }
 
 #[derive(Serialize)]
@@ -150,6 +153,7 @@ impl<'a> Report<'a> {
                 .collect(),
             witness: Some(&finding.witness).filter(|witness| !witness.text.is_empty()),
             remedy,
+            validation: remedy.fix().map(|set| self.pass.validation(set)),
         }
     }
 
@@ -174,6 +178,7 @@ impl<'a> Report<'a> {
             effect: "",
             related: Vec::new(),
             witness: None,
+            validation: None,
             remedy: Remedy::Manual { reason: "warpmend never edits a suppression", step },
         }
     }
@@ -217,6 +222,7 @@ impl Diagnostic<'_> {
         match self.remedy {
             Remedy::Fix(set) => {
                 details.push(("fix", format!("({}) {}", text::safety(set), text::reasons(set))));
+                details.extend(self.validation.iter().map(|validation| ("tested", text::validation(validation))));
                 details.extend(set.assumptions().map(|assumption| ("assumes", text::assumption(assumption))));
             }
             Remedy::Manual { reason, step } => {

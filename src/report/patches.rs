@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::text::{self, printable};
 use crate::config::Settings;
-use crate::driver::Change;
+use crate::driver::{Change, ChangeKey};
 use crate::guides;
 use crate::rules::Rule;
 
@@ -45,7 +45,7 @@ impl Patch<'_> {
     fn message(&self, settings: &Settings) -> String {
         let mut message = format!("The rule finds {}.\n", guides::of(self.rule).summary);
         for change in &self.changes {
-            let (file, function) = change.key();
+            let ChangeKey { file, function, .. } = change.key();
             let path =
                 change.pass.sources().get(file).map(|file| crate::config::root::relative(&file.path, settings.root()));
             let _ =
@@ -53,8 +53,9 @@ impl Patch<'_> {
             let problems: BTreeSet<_> =
                 change.findings().map(|finding| format!("Problem: {}", finding.message)).collect();
             let fix = format!("Fix: {}", text::reasons(change.set()));
+            let tested = format!("Tested: {}", text::validation(&change.validation()));
             let assumed = change.set().assumptions().map(|assumption| format!("Assumes: {}", assumption.text));
-            for line in problems.into_iter().chain([fix]).chain(assumed) {
+            for line in problems.into_iter().chain([fix, tested]).chain(assumed) {
                 let options = textwrap::Options::new(72).initial_indent("  ").subsequent_indent("    ");
                 let _ = writeln!(message, "{}", textwrap::fill(&printable(&line), options));
             }

@@ -140,6 +140,7 @@ impl<'a> Migration<'a> {
                 format!("{BOLD}{verb} {findings}{BOLD:#} in {functions} of {}.\n", count(self.files.len(), "file"))
             }
         };
+        out += &validated(taken);
         let left = self.left();
         if !left.held.is_empty() {
             let _ = writeln!(out, "{BOLD}Held back {}{BOLD:#} on assumptions:", count(left.held.len(), "finding"));
@@ -151,7 +152,7 @@ impl<'a> Migration<'a> {
         let for_a_person = left.failed.len() + left.manual.len();
         if for_a_person > 0 {
             let _ = writeln!(out, "{BOLD}Left for a person: {}{BOLD:#}", count(for_a_person, "finding"));
-            // Only this summary can say why a planned fix failed, so those are all listed.
+            // Only this summary can say why the compiler rejected a fix, so those are all listed.
             out += &list("  ", left.failed.iter().cloned(), usize::MAX);
             out +=
                 &list("  ", left.manual.iter().map(|(found, reason)| self.item(found, reason)), MOST_FINDINGS_LISTED);
@@ -179,11 +180,9 @@ impl<'a> Migration<'a> {
     }
 
     fn left(&self) -> Left<'a> {
-        let mut failed = self.broken.clone();
-        failed.extend(self.rechecked.rejected.iter().map(|(change, reason)| (change.key(), reason.clone())));
         let mut failures = BTreeMap::new();
         for change in Change::all_in(&self.rechecked.last) {
-            let reason = failed.get(&change.key());
+            let reason = self.broken.get(&change.key());
             failures.extend(change.set().findings.iter().filter_map(|&finding| Some((finding, reason?.as_str()))));
         }
         let mut left = Left::default();
@@ -247,6 +246,21 @@ impl<'a> Migration<'a> {
         }
         out
     }
+}
+
+/// How the changes were held against the original.
+fn validated(taken: &[Change]) -> String {
+    let of_kernels = taken.iter().filter(|change| !change.rule().is_upgrade());
+    let by_function = BTreeMap::from_iter(of_kernels.map(|change| (change.key(), change.validation())));
+    let not_run = Vec::from_iter(by_function.iter().filter(|(_, validation)| !validation.is_run));
+    let (all, run) = (by_function.len(), by_function.len() - not_run.len());
+    if all == 0 {
+        return String::new();
+    }
+    let lines =
+        not_run.iter().map(|(key, validation)| format!("`{}` was not run: {}", key.function, validation.reason));
+    format!("Ran {run} of {} against the original, on made-up inputs.\n", count(all, "change"))
+        + &list("  ", lines, MOST_INSTANCES_LISTED)
 }
 
 fn list(indent: &str, lines: impl ExactSizeIterator<Item = String>, most: usize) -> String {

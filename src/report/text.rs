@@ -6,6 +6,7 @@ use std::ops::Range;
 use anstyle::{AnsiColor, Style};
 
 use crate::assumption::Assumption;
+use crate::driver::Validation;
 use crate::rewrite::{ChangeSet, Safety};
 
 pub const BOLD: Style = Style::new().bold();
@@ -50,6 +51,10 @@ pub fn safety(set: &ChangeSet) -> &'static str {
         Safety::Safe => "safe",
         Safety::Assumed(_) => "assumed",
     }
+}
+
+pub fn validation(validation: &Validation) -> String {
+    if validation.is_run { validation.reason.to_string() } else { format!("not run; {}", validation.reason) }
 }
 
 pub fn reasons(set: &ChangeSet) -> String {

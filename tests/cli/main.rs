@@ -5,6 +5,7 @@ mod common;
 
 mod apply;
 mod baseline;
+mod compare;
 mod compile_db;
 mod config;
 mod diff;
@@ -24,4 +25,5 @@ mod stored;
 mod suppressions;
 mod targets;
 mod upgrade;
+mod validation;
 mod verify;

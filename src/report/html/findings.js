@@ -26,7 +26,7 @@ function findingBody(finding) {
     ...finding.because.map((note) => ["Because", note.message, note]),
     ["Witness", finding.witness],
     ["Effect", finding.effect],
-    ["No fix", finding.failure ?? manual?.reason],
+    ["No fix", manual?.reason],
     ["By hand", manual?.step],
     ["Guide", finding.function && `\`warpmend explain ${finding.rule}\``],
   ]);
@@ -43,6 +43,7 @@ function groupChange(group) {
     html("h3", {}, prose(index ? `Then, in \`${change.function}\`` : `The change in \`${change.function}\`${fixed}`)),
     facts([
       ...change.reasons.map((reason) => ["Fix", reason]),
+      ["Tested", change.validation],
       ...change.assumptions.map((assumption) => ["Assumes", assumption]),
       ["Accept", !index && awaited.length > 0 && `\`${acceptingLine(awaited)}\` in \`warpmend.toml\``],
     ]),

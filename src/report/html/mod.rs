@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 
 use self::lines::Line;
 use super::baseline::Fingerprints;
-use super::{Diagnostic, Remedy, Report, diff, json, summary, text};
+use super::{Diagnostic, Report, diff, json, summary, text};
 use crate::analysis::Witness;
 use crate::assumption::AssumptionId;
-use crate::driver::{Change, ChangeKey, Pass, Rechecked};
+use crate::config::Settings;
+use crate::driver::{Change, ChangeKey, Rechecked};
 use crate::target;
 
 const EXCERPT_LINES_BESIDE: usize = 3;
@@ -42,17 +43,16 @@ struct Entry<'a> {
     /// The ids of its fix's assumptions, and of those among them that are not accepted.
     assumes: BTreeSet<AssumptionId>,
     awaits: BTreeSet<AssumptionId>,
-    /// Why the planned fix failed the re-check.
-    failure: Option<&'a str>,
     /// Indices into the page's changes.
     changes: Vec<usize>,
     lanes: Option<&'a Witness>,
     excerpt: Vec<Line>,
 }
 
-/// `report` is of `first`. `rechecked` started from that too, and took every change that passed, assumed or not.
-pub fn html(report: &Report, first: &Arc<Pass>, rechecked: &Rechecked) -> String {
-    let (outcomes, mut fingerprints) = (Outcomes::new(first, rechecked), Fingerprints::default());
+/// `rechecked` took every change that passed, assumed or not.
+pub fn html(settings: &Settings, rechecked: &Rechecked) -> String {
+    let report = &Report::new(settings, &rechecked.first);
+    let (outcomes, mut fingerprints) = (Outcomes::new(rechecked), Fingerprints::default());
     let entry = |diagnostic| outcomes.entry(report, diagnostic, fingerprints.of(report, diagnostic));
     let project = &report.pass.project;
     let data = json!({
@@ -81,36 +81,31 @@ struct Outcomes<'a> {
     first_round: BTreeMap<usize, usize>,
     /// The findings of later rounds are known only by their file, function and rule.
     later_rounds: BTreeMap<(ChangeKey, &'a str), Vec<usize>>,
-    failures: BTreeMap<usize, &'a str>,
 }
 
 impl<'a> Outcomes<'a> {
-    fn new(first: &Arc<Pass>, rechecked: &'a Rechecked) -> Self {
+    fn new(rechecked: &'a Rechecked) -> Self {
         let (mut first_round, mut later_rounds) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         for (index, change) in rechecked.taken.iter().enumerate() {
-            if Arc::ptr_eq(&change.pass, first) {
+            if Arc::ptr_eq(&change.pass, &rechecked.first) {
                 first_round.extend(change.set().findings.iter().map(|&finding| (finding, index)));
                 continue;
             }
             for finding in change.findings() {
-                let key = (finding.span.file, finding.function.clone());
+                let key = change.pass.key_of(finding.span, &finding.function);
                 later_rounds.entry((key, finding.rule.name())).or_default().push(index);
             }
         }
-        let rejected = rechecked.rejected.iter().filter(|(change, _)| Arc::ptr_eq(&change.pass, first));
-        let failures = rejected.flat_map(|(change, why)| change.set().findings.iter().map(|&it| (it, why.as_str())));
-        Outcomes { taken: &rechecked.taken, first_round, later_rounds, failures: failures.collect() }
+        Outcomes { taken: &rechecked.taken, first_round, later_rounds }
     }
 
     fn entry(&self, report: &Report, diagnostic: &'a Diagnostic, id: String) -> Entry<'a> {
-        let key = ((diagnostic.span.file, diagnostic.function.to_owned()), diagnostic.rule);
+        let key = (report.pass.key_of(diagnostic.span, diagnostic.function), diagnostic.rule);
         let first = diagnostic.finding.and_then(|finding| self.first_round.get(&finding));
         let mut changes: Vec<_> =
             first.into_iter().chain(self.later_rounds.get(&key).into_iter().flatten()).copied().collect();
         changes.dedup();
         let sets = || changes.iter().map(|&index| self.taken[index].set());
-        let failure = diagnostic.finding.and_then(|finding| self.failures.get(&finding).copied());
-        let unsettled = matches!(diagnostic.remedy, Remedy::Fix(_)).then_some("its change did not pass the re-check");
         let reason =
             |(place, message): (&super::Place, _)| json!({"path": place.path, "line": place.line, "message": message});
         Entry {
@@ -122,7 +117,6 @@ impl<'a> Outcomes<'a> {
             safety: sets().map(text::safety).min().unwrap_or("manual"),
             assumes: sets().flat_map(|set| set.assumptions()).map(|it| it.id).collect(),
             awaits: sets().flat_map(|set| report.settings.accepted.missing(set)).map(|it| it.id).collect(),
-            failure: failure.or(unsettled).filter(|_| changes.is_empty()),
             lanes: diagnostic.witness.filter(|witness| !witness.reach.is_empty()),
             excerpt: excerpt(report, diagnostic),
             changes,
@@ -147,6 +141,7 @@ fn shown(report: &Report, change: &Change) -> Value {
     json!({
         "function": change.set().function,
         "reasons": change.set().reasons,
+        "validation": text::validation(&change.validation()),
         "assumptions": Vec::from_iter(change.set().assumptions().map(text::assumption)),
         "files": files,
     })

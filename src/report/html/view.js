@@ -42,7 +42,7 @@ function searchText(finding) {
   const changes = finding.changes.map((index) => data.changes[index]);
   const parts = [
     `${finding.level}[${finding.rule}] ${finding.path}:${finding.line}:${finding.column}`,
-    finding.function, finding.message, finding.witness, finding.failure, changes.length ? "" : finding.manual?.reason,
+    finding.function, finding.message, finding.witness, changes.length ? "" : finding.manual?.reason,
     finding.related.map((note) => `${note.path}:${note.line}:${note.column}`),
     changes.map((change) => [change.reasons, change.assumptions]),
   ];

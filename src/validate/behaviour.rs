@@ -1,0 +1,281 @@
+//! Tries one input after another on both versions of a kernel, until one differs or each edited statement has run.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::Pair;
+use super::inputs::{Input, Inputs};
+use super::trial::{Trial, Verdict};
+use super::wording::{self, Difference};
+use crate::exec::{self, Choices, Op, Program};
+use crate::ir::{FunctionId, Name};
+use crate::source::{Loc, Span};
+
+/// One of each kind of data.
+const USUAL_INPUTS: usize = 12;
+/// Before a kernel is given up, since each input that is too large makes the next one smaller.
+const FEWEST_INPUTS: usize = 3;
+const MOST_INPUTS: usize = 48;
+/// The operations that all runs of one kernel may take, unless nothing has been learned yet.
+const BUDGET: u64 = 500_000;
+
+/// What a new version is held to.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Terms {
+    /// The block shapes that the user gives, for a launch that proves none.
+    pub shapes: Vec<[u32; 3]>,
+    /// Where no shape is known, a block may end in part of a warp.
+    pub tries_partial_warps: bool,
+    /// A barrier that the original split may stay so.
+    pub keeps_barriers: bool,
+    /// It still counts on lock step, and so is run in lock step.
+    pub keeps_lock_step: bool,
+    /// Nothing in it relies on lock step, so lanes that meet in global memory are put down to the made-up input.
+    pub mends_only_barriers: bool,
+    /// The budget is shared among this many instances of one kernel.
+    pub instances: usize,
+}
+
+/// A statement, in terms that an edit elsewhere in the file does not change.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Statement {
+    pub function: Name,
+    /// From the start of the function, and the length of its text in a macro's body.
+    place: (u32, usize),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Agreement {
+    pub inputs: usize,
+    /// Each edited statement that the kernel holds, with whether it ran.
+    pub statements: Vec<(Statement, bool)>,
+}
+
+impl Agreement {
+    fn add(&mut self, inputs: usize, statements: impl IntoIterator<Item = (Statement, bool)>) {
+        self.inputs += inputs;
+        self.statements.extend(statements);
+        self.statements.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));
+        self.statements.dedup_by(|a, b| a.0 == b.0);
+        self.statements.shrink_to_fit();
+    }
+
+    pub fn statements_run(&self) -> usize {
+        self.statements.iter().filter(|(_, ran)| *ran).count()
+    }
+
+    /// Some statements are dead for the shapes that a program has. Past half, the inputs are to blame.
+    fn covers_edits(&self) -> bool {
+        2 * self.statements_run() >= self.statements.len()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Agrees(Agreement),
+    Differs(Difference),
+    NotRun(String),
+}
+
+impl Outcome {
+    /// Of a kernel's instances: a difference in any, or else the agreement of those that ran.
+    pub fn of_all(outcomes: impl IntoIterator<Item = Outcome>) -> Outcome {
+        let mut all: Option<Outcome> = None;
+        for outcome in outcomes {
+            match (&mut all, outcome) {
+                (_, differs @ Outcome::Differs(_)) => return differs,
+                (Some(Outcome::Agrees(joined)), Outcome::Agrees(agreement)) => {
+                    joined.add(agreement.inputs, agreement.statements)
+                }
+                (Some(_), Outcome::NotRun(_)) => {}
+                (_, outcome) => all = Some(outcome),
+            }
+        }
+        all.unwrap_or_else(|| Outcome::NotRun("no kernel in sight gets to it".into()))
+    }
+
+    /// Agreement says little about an edit that did not run.
+    pub fn if_edits_ran(self) -> Outcome {
+        match self {
+            Outcome::Agrees(agreement) if !agreement.covers_edits() => {
+                Outcome::NotRun("no input tried gets to most of the edited statements".into())
+            }
+            other => other,
+        }
+    }
+}
+
+/// Both versions under one set of choices.
+struct Lowered {
+    choices: Choices,
+    before: Program,
+    after: Program,
+    /// The edited statements of `after`, each with some operations that come from it.
+    edited: Vec<(Statement, Range<usize>)>,
+}
+
+impl Lowered {
+    fn new(pair: Pair, kernels: [FunctionId; 2], choices: &Choices) -> Lowered {
+        let (before, after) =
+            (exec::lower(pair.before, kernels[0], choices), exec::lower(pair.after, kernels[1], choices));
+        let uses = pair
+            .after
+            .macro_uses
+            .iter()
+            .filter(|used| pair.edits.touch(pair.after.macros[used.definition as usize].span));
+        let uses: Vec<Span> = uses.map(|used| used.span).collect();
+        let is_edited = |loc: Loc| {
+            pair.edits.touch(loc.span)
+                || loc.in_macro.is_some_and(|body| pair.edits.touch(body))
+                || uses.iter().any(|used| loc.span.contains(*used))
+        };
+        let (mut edited, mut pc) = (Vec::new(), 0);
+        for locs in after.locs.chunk_by(|a, b| a == b) {
+            let (loc, operations) = (locs[0], pc..pc + locs.len());
+            pc = operations.end;
+            let does_work = after.ops[operations.clone()].iter().any(|op| !matches!(op, Op::Jump(_) | Op::Exit));
+            if does_work && is_edited(loc) {
+                let function = &pair.after[after.functions[operations.start]];
+                let in_macro = loc.in_macro.map_or(0, |body| body.range().len());
+                let place = (loc.span.start.wrapping_sub(function.span.start), in_macro);
+                edited.push((Statement { function: function.name.clone(), place }, operations));
+            }
+        }
+        Lowered { choices: choices.clone(), before, after, edited }
+    }
+}
+
+/// What the inputs so far have shown.
+#[derive(Default)]
+struct Evidence {
+    agreement: Agreement,
+    has_output: bool,
+    steps: u64,
+    unknown: Option<Name>,
+    /// Why the original had no result on the last input that it had none on.
+    undefined: Option<&'static str>,
+    /// The versions differ when their loops are cut short.
+    has_doubt: bool,
+}
+
+impl Evidence {
+    fn agree(&mut self, lowered: &Lowered, reached: &[bool], has_output: bool) {
+        self.has_output |= has_output;
+        let ran = |(statement, operations): &(Statement, Range<usize>)| {
+            (statement.clone(), reached[operations.clone()].contains(&true))
+        };
+        self.agreement.add(1, lowered.edited.iter().map(ran));
+    }
+
+    fn is_enough(&self, tried: usize, launches: usize, terms: &Terms) -> bool {
+        let (share, agreement) = (terms.instances.max(1), &self.agreement);
+        if !self.has_output || !agreement.covers_edits() {
+            return tried >= FEWEST_INPUTS && self.steps > 3 * BUDGET / share as u64;
+        }
+        let is_complete = agreement.statements_run() == agreement.statements.len();
+        let wanted = (USUAL_INPUTS * launches.min(3) / share.min(6)).max(launches);
+        self.steps > BUDGET / share as u64 || tried >= if is_complete { wanted } else { 2 * wanted }
+    }
+
+    fn outcome(self) -> Outcome {
+        let reason = match (self.unknown, self.undefined) {
+            _ if self.has_doubt => "it is too large to run whole, and differs with its loops cut short".into(),
+            _ if self.has_output && self.agreement.covers_edits() => return Outcome::Agrees(self.agreement),
+            (Some(unknown), _) => format!("it needs {unknown}"),
+            (_, Some(undefined)) if !self.has_output => {
+                format!("the original has no result on any input tried: {undefined}")
+            }
+            _ if !self.has_output => "it stores no defined value on any input tried".into(),
+            _ => return Outcome::Agrees(self.agreement),
+        };
+        Outcome::NotRun(reason)
+    }
+}
+
+/// `kernels` are one kernel's ids before and after.
+pub fn behaviour(pair: Pair, kernels: [FunctionId; 2], terms: &Terms) -> Outcome {
+    let outcome = catch_unwind(AssertUnwindSafe(|| try_inputs(pair, kernels, terms)));
+    outcome.unwrap_or_else(|_| Outcome::NotRun("warpmend has a bug that stopped the run".into()))
+}
+
+fn try_inputs(pair: Pair, kernels: [FunctionId; 2], terms: &Terms) -> Outcome {
+    let (lowered, inputs) =
+        (vec![Lowered::new(pair, kernels, &Choices::default())], Inputs::new(pair.before, kernels[0], terms));
+    let mut search = Search { pair, kernels, terms, lowered, inputs, evidence: Evidence::default() };
+    for number in 0..MOST_INPUTS {
+        if search.evidence.is_enough(number, search.inputs.launch_count(), terms) {
+            break;
+        }
+        let mut input = search.inputs.make(number, &search.lowered[0].before);
+        let mut difference = search.try_input(&input);
+        // A rewrite may rightly change a loop's trips, so a difference counts only if the whole run shows it too.
+        if difference.is_some() && input.choices.most_trips.take().is_some() {
+            let agreed = search.evidence.agreement.inputs;
+            difference = search.try_input(&input);
+            search.evidence.has_doubt |= search.evidence.agreement.inputs == agreed;
+        }
+        if let Some(difference) = difference {
+            return Outcome::Differs(difference);
+        }
+    }
+    search.evidence.outcome()
+}
+
+struct Search<'a> {
+    pair: Pair<'a>,
+    kernels: [FunctionId; 2],
+    terms: &'a Terms,
+    /// The first is the sample that inputs are made for.
+    lowered: Vec<Lowered>,
+    inputs: Inputs<'a>,
+    evidence: Evidence,
+}
+
+impl Search<'_> {
+    fn lower(&mut self, choices: &Choices) -> usize {
+        if let Some(known) = self.lowered.iter().position(|lowered| lowered.choices == *choices) {
+            return known;
+        }
+        let lowered = Lowered::new(self.pair, self.kernels, choices);
+        self.evidence.steps += 8 * lowered.after.ops.len() as u64;
+        // Code that is lowered only under some choices has open constants of its own.
+        let known = &mut self.lowered[0].before.open_constants;
+        for open in &lowered.before.open_constants {
+            if !known.contains(open) {
+                known.push(open.clone());
+            }
+        }
+        self.lowered.push(lowered);
+        self.lowered.len() - 1
+    }
+
+    fn try_input(&mut self, input: &Input) -> Option<Difference> {
+        let at = self.lower(&input.choices);
+        let (lowered, evidence) = (&self.lowered[at], &mut self.evidence);
+        let mut trial = Trial::new(&lowered.before, &lowered.after, input, self.terms);
+        let verdict = trial.judge();
+        evidence.steps += trial.steps + 1000;
+        log::debug!("{}: {}", wording::summary(&trial), wording::verdict(&verdict));
+        match verdict {
+            Verdict::Differs(failure) => return Some(Difference::new(self.pair, &mut trial, &failure)),
+            Verdict::Agrees(reached, has_output) => {
+                evidence.agree(lowered, &reached, has_output);
+                if has_output && !input.is_real_shape {
+                    self.inputs.workable.get_or_insert((input.grid.block, input.choices.clone()));
+                }
+            }
+            Verdict::Undefined(reason) => evidence.undefined = Some(reason),
+            Verdict::TooLarge => {
+                // What it took says nothing of what a smaller one will.
+                evidence.steps -= trial.steps * 3 / 4;
+                evidence.undefined = Some("it runs too long");
+                self.inputs.too_large += 1;
+            }
+            Verdict::Unknown(reason) => {
+                evidence.steps += BUDGET / 4;
+                evidence.unknown.get_or_insert(reason);
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,56 @@
+//! The validator, as the gate of `check`, `diff` and `apply`.
+
+use crate::common::{Project, entries, field};
+use crate::fixtures::{assert_says, barrier, shuffle};
+
+/// Lanes exchange values through addresses that only a run can follow, so a mask alone does not mend it.
+const HIDDEN_RACE: &str = r#"__global__ void swap(unsigned* out, unsigned* box) {
+  unsigned mine = __shfl_xor(out[threadIdx.x], 1), *own = box + threadIdx.x, *next;
+  asm("xor.b64 %0, %1, 4;" : "=l"(next) : "l"(own));
+  asm volatile("st.u32 [%0], %1;" : : "l"(own), "r"(mine));
+  asm volatile("ld.u32 %0, [%1];" : "=r"(mine) : "l"(next));
+  out[threadIdx.x] = mine;
+}
+void run_swap(unsigned* out, unsigned* box) { swap<<<1, 32>>>(out, box); }
+"#;
+
+fn unrunnable(kernel: &str) -> String {
+    kernel.replacen("{\n", "{\n  __int128 wide = 1;\n", 1)
+}
+
+#[test]
+fn a_fix_that_fails_is_never_offered_and_holds_back_only_itself() {
+    let project = Project::of(&[("a.cu", shuffle("swap") + HIDDEN_RACE)]);
+    let report = project.report(&[]);
+    let [passed, failed] = entries(&report, "findings") else { panic!("{report}") };
+    assert_eq!(passed["fix"]["validation"]["verdict"], "agrees");
+    assert!(failed["fix"].is_null());
+    assert_says(field(&failed["manual"], "reason"), &["race for `box[", "1 block of 32 threads"]);
+    assert_says(&project.expect(1, &["check"]).stdout, &["1 ready", "1 for a person"]);
+
+    assert_says(&project.expect(1, &["apply", "--accept-assumptions"]).stderr, &["Fixed 1 finding", "race for"]);
+    assert!(project.text("a.cu").ends_with(HIDDEN_RACE));
+}
+
+#[test]
+fn a_fix_that_moves_code_and_cannot_be_run_is_assumed() {
+    let project = Project::of(&[("a.cu", unrunnable(&barrier("blur")))]);
+    let fix = &project.report(&[])["findings"][0]["fix"];
+    assert_eq!((field(fix, "safety"), &fix["assumption_ids"][0]), ("assumed", &"not-run".into()));
+    assert_says(&project.expect(1, &["apply"]).stderr, &["Nothing to change", "[not-run]", "128-bit"]);
+    assert_says(&project.expect(0, &["apply", "--accept-assumptions"]).stderr, &["Ran 0 of 1 change"]);
+}
+
+#[test]
+fn a_fix_that_only_names_lanes_stays_safe_unrun() {
+    let project = Project::of(&[("a.cu", unrunnable(&shuffle("swap")))]);
+    let fix = &project.report(&[])["findings"][0]["fix"];
+    assert_eq!((field(fix, "safety"), field(&fix["validation"], "verdict")), ("safe", "not-run"));
+}
+
+#[test]
+fn the_page_says_how_a_fix_was_validated() {
+    let project = Project::of(&[("a.cu", barrier("blur"))]);
+    project.expect(1, &["diff", "--html", "report.html"]);
+    assert_says(&project.text("report.html"), &["\"validation\":\"the same results on"]);
+}
