@@ -26,6 +26,10 @@ inputs:
     description: What fixes are written with, groups or intrinsics
   accept-assumptions:
     description: Count assumed fixes as ready too, true or false
+  assume:
+    description: The ids of assumptions to accept, one a line
+  changed:
+    description: Take the paths for changed files and check all that they can affect, true or false
   deny-unanalyzed:
     description: Fail if any active code was not analysed, true or false
   exclude:
@@ -67,6 +71,8 @@ runs:
         INPUT_FROM_ARCH: ${{ inputs.from-arch }}
         INPUT_STYLE: ${{ inputs.style }}
         INPUT_ACCEPT_ASSUMPTIONS: ${{ inputs.accept-assumptions }}
+        INPUT_ASSUME: ${{ inputs.assume }}
+        INPUT_CHANGED: ${{ inputs.changed }}
         INPUT_DENY_UNANALYZED: ${{ inputs.deny-unanalyzed }}
         INPUT_EXCLUDE: ${{ inputs.exclude }}
         INPUT_JOBS: ${{ inputs.jobs }}

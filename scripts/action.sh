@@ -16,11 +16,11 @@ input() {
 }
 
 arguments=()
-for option in compile-db include define select ignore toolkit arch from-toolkit from-arch style exclude jobs \
+for option in compile-db include define select ignore toolkit arch from-toolkit from-arch style assume exclude jobs \
   baseline write-baseline; do
   add_lines "--$option=" "$(input "$option")"
 done
-for option in accept-assumptions deny-unanalyzed verbose; do
+for option in accept-assumptions deny-unanalyzed changed verbose; do
   case $(input "$option") in
     true) arguments+=("--$option") ;;
     false | '') ;;

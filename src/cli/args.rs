@@ -68,6 +68,10 @@ pub struct Check {
     #[arg(long, value_name = "FILE", conflicts_with = "baseline")]
     pub write_baseline: Option<PathBuf>,
 
+    /// Take the paths for the files that have changed, and check all that they can affect
+    #[arg(long, conflicts_with = "write_baseline")]
+    pub changed: bool,
+
     #[command(flatten)]
     pub scope: Scope,
 }

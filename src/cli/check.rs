@@ -2,7 +2,7 @@
 
 use miette::Result;
 
-use super::args::{Check, Format};
+use super::args::{Check, Format, Scope};
 use super::{Status, console, tried_fixes};
 use crate::apply::Output;
 use crate::driver::{Change, Pipeline};
@@ -10,7 +10,12 @@ use crate::report::baseline::Baseline;
 use crate::report::{Report, annotations, human, json, sarif, summary, text};
 
 pub fn run(arguments: &Check) -> Result<Status> {
-    let settings = arguments.scope.settings()?;
+    let whole = Scope { paths: vec![".".into()], options: arguments.scope.options.clone() };
+    let scope = if arguments.changed { &whole } else { &arguments.scope };
+    let mut settings = scope.settings()?;
+    if arguments.changed {
+        settings.narrow_to(&arguments.scope.paths, arguments.baseline.as_deref());
+    }
     let mut baseline = arguments.baseline.as_deref().map(|path| Baseline::load(path, &settings)).transpose()?;
     let claim = |path| Output::claim(path, &settings.checkout, Baseline::is_start_of_one);
     let output = arguments.write_baseline.as_deref().map(claim).transpose()?;
@@ -29,7 +34,7 @@ pub fn run(arguments: &Check) -> Result<Status> {
         baseline.hide(&mut report);
     }
 
-    let summary = summary::check(&report, &arguments.scope.invocation());
+    let summary = summary::check(&report, &scope.invocation());
     match arguments.format {
         Format::Human => console::print(&(human::human(&report) + &summary)),
         Format::Short => console::print(&human::short(&report)),

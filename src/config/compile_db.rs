@@ -11,7 +11,7 @@ use crate::checkout::Checkout;
 use crate::project::Flags;
 use crate::target::ArchName;
 
-const FILE_NAME: &str = "compile_commands.json";
+pub const FILE_NAME: &str = "compile_commands.json";
 
 #[derive(Default)]
 pub struct CompileDb {

@@ -116,8 +116,28 @@ impl Settings {
             },
             deny_unanalyzed: options.deny_unanalyzed,
             jobs: options.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get),
-            request: Request { root, paths, exclude: options.exclude, flags, commands: database.commands },
+            request: Request {
+                root,
+                paths,
+                changed: None,
+                exclude: options.exclude,
+                flags,
+                commands: database.commands,
+            },
         })
+    }
+
+    /// Checks only what these paths can affect, unless one of them may hold settings.
+    pub fn narrow_to(&mut self, changed: &[PathBuf], baseline: Option<&Path>) {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| self.cwd.join(path));
+        let holds_settings = |path: &PathBuf| {
+            [FILE_NAME, compile_db::FILE_NAME, ".gitignore"].iter().any(|name| path.ends_with(name))
+                || path.extension().is_some_and(|ending| ending == "rsp")
+                || baseline.is_some_and(|baseline| real(baseline) == real(path))
+        };
+        if !changed.iter().any(holds_settings) {
+            self.request.changed = Some(changed.iter().map(|path| real(path)).collect());
+        }
     }
 
     pub fn root(&self) -> &Path {

@@ -238,7 +238,8 @@ impl<'a> Pipeline<'a> {
     /// The findings in the paths given that no comment silences. Notes in `pass` what the comments did.
     fn unsilenced(&self, pass: &mut Pass, mut findings: Vec<Finding>) -> Vec<Finding> {
         let is_chosen = |span: Span| pass.project.chosen.contains(&span.file);
-        findings.retain(|finding| is_chosen(finding.span) || finding.related.iter().any(|other| is_chosen(other.span)));
+        let is_shown = |span: Span| pass.project.is_in_scope(span.file);
+        findings.retain(|finding| is_shown(finding.span) || finding.related.iter().any(|other| is_shown(other.span)));
         let files: BTreeSet<_> =
             findings.iter().map(|finding| finding.span.file).chain(pass.project.chosen.iter().copied()).collect();
         let sources = pass.sources().iter().filter(|(id, _)| files.contains(id));

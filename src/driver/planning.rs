@@ -20,7 +20,7 @@ pub fn plan(
 ) -> Result<Plan, BTreeSet<Span>> {
     let request = &settings.request;
     let in_root = pass.sources().iter().filter(|(_, file)| file.path.starts_with(&request.root));
-    let editable = in_root.map(|(id, _)| id).filter(|id| pass.project.chosen.contains(id)).collect();
+    let editable = in_root.map(|(id, _)| id).filter(|&id| pass.project.is_in_scope(id)).collect();
     let defines = std::iter::once(&request.flags).chain(request.commands.iter().map(|(_, flags)| flags));
     let names = defines.flat_map(|flags| &flags.defines).filter_map(|define| define.split(['=', '(']).next());
     let macros = Vec::from_iter(names.map(str::to_owned).collect::<BTreeSet<_>>());

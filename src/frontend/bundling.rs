@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
 
+use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
 use super::bundle::{Bundle, BundleFile, Context, FOLDER, Sketch};
@@ -14,7 +15,7 @@ use super::select::{Selection, Use};
 use crate::project::index::ItemId;
 use crate::project::scan::Scan;
 use crate::project::{Job, Project};
-use crate::source::FileId;
+use crate::source::{FileId, Span};
 use crate::target::Target;
 
 /// What an earlier parse of the same job found wanting.
@@ -66,7 +67,9 @@ fn blank(text: &mut [u8], scan: &Scan, range: Range<u32>) {
 
 /// Bytes that are not UTF-8 can only be in comments and strings, where a space does as well.
 fn into_text(mut bytes: Vec<u8>) -> String {
-    bytes.iter_mut().filter(|byte| **byte == 0).for_each(|byte| *byte = b' ');
+    if memchr::memchr(0, &bytes).is_some() {
+        bytes = bytes.replace("\0", " ");
+    }
     String::from_utf8(bytes).unwrap_or_else(|invalid| {
         let bytes = invalid.as_bytes();
         bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), &"    "[..chunk.invalid().len()]]).collect()
@@ -94,6 +97,19 @@ impl Closure {
         closure
     }
 
+    /// The place of each header's name in a file, with the text of the same length that stands for it.
+    fn renamed_headers(&self, scan: &Scan, included: &[Option<FileId>]) -> impl Iterator<Item = (Range<u32>, String)> {
+        scan.includes.iter().zip(included).filter_map(|(line, header)| {
+            let name = format!("{:1$}", format!("\"{}\"", self.code(*header, &line.spelled)), line.at.len());
+            (name.len() == line.at.len()).then(|| (line.at.clone(), name))
+        })
+    }
+
+    fn file(&self, id: FileId, text: Vec<u8>) -> BundleFile {
+        let name = format!("{FOLDER}/{}", self.code(Some(id), ""));
+        BundleFile { id, name, text: into_text(text), ..BundleFile::default() }
+    }
+
     fn code(&self, file: Option<FileId>, spelled: &str) -> String {
         code(file.and_then(|file| self.numbers.get(&file).copied()).unwrap_or_else(|| model::library_header(spelled)))
     }
@@ -106,7 +122,51 @@ impl Bundle {
         Bundle { linked, context, ..Bundle::alone(project, job, target, lessons, &BTreeSet::new()) }
     }
 
+    /// The unit with nothing but its directives, each on a line. `places_in_files` takes its offsets back.
+    pub fn of_directives(project: &Project, job: &Job, target: Target) -> Bundle {
+        Bundle::assemble(project, job, target, &Lessons::default(), |closure| {
+            closure.files.iter().map(|(file, included)| directives(project, closure, *file, included)).collect()
+        })
+    }
+
+    /// For sorted spans that start and end in directives.
+    pub fn places_in_files(project: &Project, spans: &[Span]) -> Vec<Span> {
+        let mut places = Vec::new();
+        for spans in spans.chunk_by(|a, b| a.file == b.file).filter(|it| project.sources.get(it[0].file).is_some()) {
+            let directives = &project.scan(spans[0].file).directives;
+            let mut starts = vec![0];
+            for directive in directives {
+                starts.push(starts[starts.len() - 1] + directive.len() as u32 + 1);
+            }
+            let place = |offset: u32| {
+                let at = starts[..directives.len()].partition_point(|&start| start <= offset) - 1;
+                directives[at].start + offset - starts[at]
+            };
+            places.extend(spans.iter().map(|span| Span { start: place(span.start), end: place(span.end), ..*span }));
+        }
+        places
+    }
+
     fn alone(project: &Project, job: &Job, target: Target, lessons: &Lessons, wanted: &BTreeSet<ItemId>) -> Bundle {
+        Bundle::assemble(project, job, target, lessons, |closure| {
+            let ids: Vec<FileId> = closure.files.iter().map(|(file, _)| *file).collect();
+            let selection = Selection::of(project, job, &ids, wanted, lessons.keep_more);
+            let prepared = |(file, included): &(FileId, Vec<_>)| BundleFile {
+                owned: job.owned.contains(file),
+                ..prepare(project, &selection, closure, *file, included)
+            };
+            closure.files.iter().map(prepared).collect()
+        })
+    }
+
+    /// `texts` gives the project's files.
+    fn assemble(
+        project: &Project,
+        job: &Job,
+        target: Target,
+        lessons: &Lessons,
+        texts: impl FnOnce(&Closure) -> Vec<BundleFile>,
+    ) -> Bundle {
         let mut entries: Vec<FileId> = job.flags.pre_includes.iter().filter_map(|path| project.file_at(path)).collect();
         entries.push(job.file);
         let computed =
@@ -114,8 +174,6 @@ impl Bundle {
         let computed: Vec<_> = computed.collect();
         let closure =
             Closure::of(project, job, computed.iter().filter_map(|(_, file)| *file).chain(entries.clone()).collect());
-        let ids: Vec<FileId> = closure.files.iter().map(|(file, _)| *file).collect();
-        let selection = Selection::of(project, job, &ids, wanted, lessons.keep_more);
 
         let built_in = |name: &str, text: String| BundleFile {
             id: model::FILE,
@@ -125,11 +183,7 @@ impl Bundle {
         };
         let mut files: Vec<_> =
             model::LIBRARY_HEADERS.iter().enumerate().map(|(at, text)| built_in(&code(at), text.to_string())).collect();
-        files.extend(closure.files.iter().map(|(file, included)| {
-            let mut prepared = prepare(project, &selection, &closure, *file, included);
-            prepared.owned = job.owned.contains(file);
-            prepared
-        }));
+        files.extend(texts(&closure));
         let include = |file, spelled| format!("#include \"{FOLDER}/{}\"\n", closure.code(file, spelled));
         files.extend(computed.iter().map(|(spelled, file)| built_in(spelled, include(*file, spelled))));
 
@@ -162,11 +216,8 @@ fn prepare(
     for patch in &scan.patches {
         text[patch.start as usize..][..patch.bytes.len()].copy_from_slice(&patch.bytes);
     }
-    for (line, header) in scan.includes.iter().zip(included) {
-        let name = format!("{:1$}", format!("\"{}\"", closure.code(*header, &line.spelled)), line.at.len());
-        if name.len() == line.at.len() {
-            text[line.at.start as usize..line.at.end as usize].copy_from_slice(name.as_bytes());
-        }
+    for (line, name) in closure.renamed_headers(scan, included) {
+        text[line.start as usize..line.end as usize].copy_from_slice(name.as_bytes());
     }
     let mut sketches = Vec::new();
     for (at, item) in scan.items.iter().enumerate() {
@@ -185,6 +236,19 @@ fn prepare(
             closed: selection.is_closed((file, at)),
         });
     }
-    let name = format!("{FOLDER}/{}", closure.code(Some(file), ""));
-    BundleFile { id: file, name, text: into_text(text), owned: false, sketches }
+    BundleFile { sketches, ..closure.file(file, text) }
+}
+
+fn directives(project: &Project, closure: &Closure, file: FileId, included: &[Option<FileId>]) -> BundleFile {
+    let scan = project.scan(file);
+    let (mut text, mut headers) = (Vec::new(), closure.renamed_headers(scan, included).peekable());
+    for directive in &scan.directives {
+        let start = text.len();
+        text.extend_from_slice(project.text(file, directive));
+        if let Some((line, name)) = headers.next_if(|(line, _)| directive.contains(&line.start)) {
+            text[start + (line.start - directive.start) as usize..][..name.len()].copy_from_slice(name.as_bytes());
+        }
+        text.push(b'\n');
+    }
+    closure.file(file, text)
 }

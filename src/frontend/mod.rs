@@ -6,6 +6,7 @@ mod bundle;
 mod bundling;
 mod clang;
 mod coverage;
+mod idle;
 mod launch;
 mod ledger;
 mod links;

@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use super::bundle::Bundle;
 use super::bundling::Lessons;
 use super::clang::library::{self, Libclang, OLDEST_VERSION};
+use super::idle;
 use super::lower::Lowered;
 use super::worker::{self, Greeting, Reply, Request, WORKER_COMMAND};
 use crate::parallel;
@@ -136,6 +137,14 @@ impl Pool {
         more_to_come: bool,
     ) -> Result<Result<Lowered, Failure>, Error> {
         let mut lessons = Lessons::default();
+        if idle::may_be_idle(project, job)
+            && let Ok(skimmed) = self.parse_once(Bundle::of_directives(project, job, target), more_to_come)?
+            && !lessons.learn(project, job, &skimmed)
+            && let Some(empty) = idle::outcome(project, job, &skimmed)
+        {
+            log::debug!("the preprocessor leaves no CUDA in {}", project.path(job.file).display());
+            return Ok(Ok(empty));
+        }
         let mut outcome = self.parse_once(Bundle::of(project, job, target, &lessons), more_to_come)?;
         for _ in 1..MOST_PARSES {
             if !outcome.as_ref().is_ok_and(|lowered| lessons.learn(project, job, lowered)) {

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use crate::project::changes::HOST_DEPTH;
 use crate::project::index::ItemId;
 use crate::project::lexer::Key;
 use crate::project::outline::Item;
@@ -16,8 +17,6 @@ use crate::source::FileId;
 
 /// Host helpers up to this size, such as one that rounds up a grid, are followed for a launch's shape.
 const SMALL_BODY: usize = 160;
-/// How many host calls above a launch are followed.
-const HOST_DEPTH: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Use {
@@ -141,7 +140,7 @@ impl<'p> Selection<'p> {
                 Side::Device => {}
                 Side::Host if item.signs.any(Signs::KERNEL) => self.keep(id, Use::Kept, Side::Device),
                 // Its owner lowers any other launcher, but only a caller can tell a template's arguments.
-                Side::Host if self.launchers.contains(&id) && item.mentions(Key::of("template")) => {
+                Side::Host if self.launchers.contains(&id) && item.is_template() => {
                     self.keep(id, Use::Kept, side);
                 }
                 Side::Host if is_small(item) && !self.launchers.contains(&id) => {

@@ -68,7 +68,10 @@ impl Project {
         for &file in &self.chosen {
             let items = self.scan(file).items.iter().enumerate();
             let seeds = items.filter(|(_, item)| item.signs.any(cooperates) && item.signs.any(Signs::DEVICE_CODE));
-            pending.extend(seeds.map(|(at, _)| ((file, at), 0)));
+            // After a change, the headers that a unit includes are seen through that unit alone.
+            let is_shared = self.spared.is_empty() || !self.direct_includers(file).is_empty();
+            let seeds = seeds.map(|(at, _)| (file, at)).filter(|&id| is_shared || self.has_prototype_elsewhere(id));
+            pending.extend(seeds.map(|id| (id, 0)));
         }
         let mut seen: FxHashSet<ItemId> = pending.iter().map(|(id, _)| *id).collect();
         let mut files = FxHashSet::default();
@@ -131,9 +134,10 @@ impl Project {
         !self.holds_cuda(file) && self.scan(file).defines.iter().any(|it| items().any(|item| item.mentions(it.name)))
     }
 
-    pub(super) fn plan(&mut self, request: &Request) {
+    /// `more_roots` lie outside the chosen files.
+    pub(super) fn plan(&mut self, request: &Request, more_roots: BTreeSet<ItemId>) {
         let mut focus: BTreeMap<FileId, FxHashSet<_>> = BTreeMap::new();
-        for id in self.context() {
+        for id in self.context().into_iter().chain(more_roots) {
             focus.entry(id.0).or_default().insert(self.item(id).name);
         }
         self.focus = focus.into();

@@ -63,6 +63,11 @@ impl Project {
         item.body.is_some() && !is_in_class && !head.any(|token| is_private(token.text))
     }
 
+    /// Whether a file that does not include a definition may call it.
+    pub(super) fn has_prototype_elsewhere(&self, id: ItemId) -> bool {
+        files_of(&self.symbols().declared, self.item(id).name).any(|file| file != id.0) && self.is_exported(id)
+    }
+
     /// The definitions that `user` may mean by a prototype in `header`. A tree may hold several programs, so those that
     /// see the same header come first, and of them the nearest.
     pub fn definers(&self, name: Key, header: FileId, user: FileId, fits: impl Fn(ItemId) -> bool) -> Vec<ItemId> {

@@ -2,6 +2,7 @@
 
 pub mod bombs;
 pub mod build_files;
+pub mod changes;
 mod choice;
 mod files;
 mod hip;
@@ -58,6 +59,8 @@ pub struct Request {
     pub root: PathBuf,
     /// What is reported and edited. Canonical.
     pub paths: Vec<PathBuf>,
+    /// If set, only what these files and folders can affect is checked. Canonical, as far as they exist.
+    pub changed: Option<Vec<PathBuf>>,
     pub exclude: Vec<String>,
     /// For every unit.
     pub flags: Flags,
@@ -143,6 +146,8 @@ pub struct Project {
     pub sources: Sources,
     /// The files in the request's paths that are not excluded. They may lie outside the root.
     pub chosen: BTreeSet<FileId>,
+    /// The files that would be chosen, but that no change touches. What a change causes in them is still reported.
+    pub spared: BTreeSet<FileId>,
     /// The names of all plain files in the paths, sources or not, that are neither ignored nor excluded.
     pub names: Arc<[PathBuf]>,
     /// The files in the paths that are not chosen, since they are HIP.
@@ -210,6 +215,9 @@ impl Project {
             }
         }
         project.require_cuda(request, excluded)?;
+        if let Some(changed) = &request.changed {
+            project.narrow(changed, request);
+        }
         Ok(project)
     }
 
@@ -280,6 +288,7 @@ impl Project {
         }
         let mut project = Project {
             chosen,
+            spared: BTreeSet::new(),
             names: Arc::default(),
             hip: hip_files,
             shared_with_hip: hip.shared,
@@ -297,7 +306,7 @@ impl Project {
         };
         project.scans.keys().copied().collect::<Vec<_>>().into_iter().for_each(|file| project.apply_macros(file));
         project.count_sites();
-        project.plan(request);
+        project.plan(request, BTreeSet::new());
         project
     }
 
@@ -346,6 +355,11 @@ impl Project {
         }
         project.count_sites();
         project
+    }
+
+    /// Whether the file is in the request's paths, and not excluded.
+    pub fn is_in_scope(&self, file: FileId) -> bool {
+        self.chosen.contains(&file) || self.spared.contains(&file)
     }
 
     /// The CUDA in the paths that no parser sees.

@@ -33,6 +33,8 @@ pub struct Item {
     pub names_itself: bool,
     /// With those of the macros that it uses, once the project is indexed.
     pub signs: Signs,
+    /// Those of its own tokens.
+    pub written_signs: Signs,
     /// Sorted.
     pub mentions: Box<[Key]>,
 }
@@ -40,6 +42,10 @@ pub struct Item {
 impl Item {
     pub fn mentions(&self, name: Key) -> bool {
         self.mentions.binary_search(&name).is_ok()
+    }
+
+    pub fn is_template(&self) -> bool {
+        self.mentions(Key::of("template"))
     }
 }
 
@@ -238,7 +244,7 @@ impl Outliner<'_> {
             matches!(token.text, b"auto" | b"constexpr" | b"consteval")
                 || token.text.windows(9).any(|part| part == b"CONSTEXPR")
         };
-        let name_text = self.tokens[name].text;
+        let (name_text, signs) = (self.tokens[name].text, Signs::of(tokens));
         self.items.push(Item {
             name: Key::of(name_text),
             name_at: range(name),
@@ -257,7 +263,8 @@ impl Outliner<'_> {
                 || name > 0 && self.tokens[name - 1].is("~"),
             names_itself: body.is_some_and(|open| self.tokens[open..last].iter().any(|token| token.text == name_text)),
             too_deep: body.is_some() && tokens.len() > DEEPEST && nesting(tokens) > DEEPEST,
-            signs: Signs::of(tokens),
+            signs,
+            written_signs: signs,
             mentions: mentions(tokens),
             at,
         });

@@ -1,5 +1,6 @@
 //! What the tokens of one file say, with no preprocessing: its directives, declarations and sites.
 
+use std::cell::OnceCell;
 use std::ops::{BitOr, BitOrAssign, Range};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -26,6 +27,7 @@ impl Signs {
     pub const SITE: Signs = Signs(16);
     pub const LAUNCH: Signs = Signs(32);
     pub const VOLATILE: Signs = Signs(64);
+    pub const HOST: Signs = Signs(128);
     pub const DEVICE_CODE: Signs = Signs(31);
     pub const CUDA: Signs = Signs(63);
 
@@ -40,6 +42,7 @@ impl Signs {
             b"threadIdx" | b"blockIdx" => Signs::THREAD,
             b"__shared__" => Signs::SHARED,
             b"volatile" => Signs::VOLATILE,
+            b"__host__" => Signs::HOST,
             b"cudaLaunchKernel" | b"cudaLaunchCooperativeKernel" | b"cudaLaunchKernelEx" => Signs::LAUNCH,
             b"<<" if patches::opens_launch(tokens, at) => Signs::LAUNCH,
             _ if is_site(tokens, at) => Signs::SITE,
@@ -211,6 +214,7 @@ struct Scanner<'a> {
     open: Vec<OpenIf>,
     /// Where an arm opens or closes more braces than it should, or a file is included.
     uneven: Vec<u32>,
+    compiles_strings: OnceCell<bool>,
 }
 
 impl<'a> Scanner<'a> {
@@ -227,6 +231,10 @@ impl<'a> Scanner<'a> {
         for token in tokens.iter().filter(|token| token.kind == Kind::String) {
             if self.scan.quoted_cuda.is_none() {
                 let found = unread::first_device_code(token.text);
+                let found = found.filter(|_| {
+                    *self.compiles_strings.get_or_init(|| unread::compiles_strings(self.bytes))
+                        || unread::declares_device_code(token.text)
+                });
                 self.scan.quoted_cuda = found.map(|at| token.start + at.start..token.start + at.end);
             }
         }

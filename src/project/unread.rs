@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use bstr::ByteSlice;
 use regex::bytes::Regex;
 
 use crate::source::{FileId, Span};
@@ -21,6 +22,20 @@ impl Unread {
     pub(super) fn whole(path: &Path, reason: &'static str) -> Unread {
         Unread { span: Span { file: FileId::of(path), start: 0, end: 0 }, reason }
     }
+}
+
+/// A string that only quotes a statement may be a message. One with these words is meant for a compiler.
+pub(super) fn declares_device_code(string: &[u8]) -> bool {
+    ["__global__", "__device__", "__shared__"].iter().any(|word| string.contains_str(word))
+}
+
+/// Whether a C++ file has to do with compiling at run time, so that any of its strings may be a part of a kernel.
+pub(super) fn compiles_strings(file: &[u8]) -> bool {
+    static SIGN: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?-u)(?i:nvrtc|jit)|"(?:[^"\n]*\s)?__(?:global|device)__\s[^"\n]*\("#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    SIGN.is_match(file)
 }
 
 /// The first sign of a kernel, a site or shared memory in a text of any language. A message that merely names one

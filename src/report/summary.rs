@@ -39,6 +39,9 @@ pub fn check(report: &Report, invocation: &Invocation) -> String {
     let targets: Vec<_> = report.settings.targets.iter().copied().map(target::describe).collect();
     let upgrade = report.settings.from.map(|from| format!("in the upgrade from {} to", target::describe(from)));
     let mut out = format!("{BOLD}{found}{BOLD:#} {} {}", upgrade.as_deref().unwrap_or("for"), targets.join(" and "));
+    if report.settings.request.changed.is_some() {
+        out += ", in what the changed files can affect";
+    }
     for kind in hidden(report) {
         let _ = write!(out, "; {kind}");
     }

@@ -5,6 +5,7 @@ mod common;
 
 mod apply;
 mod baseline;
+mod changed;
 mod compare;
 mod compile_db;
 mod config;

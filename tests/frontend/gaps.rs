@@ -84,6 +84,42 @@ fn cuda_that_is_not_read_is_listed() {
 }
 
 #[test]
+fn a_statement_in_a_string_is_cuda_only_in_a_file_that_compiles_strings() {
+    let file = "__global__ void ok() {}\nauto text = \"sum += __shfl_down(sum, 1);\";\n";
+    let listed = |more: &str| places(&Project::of(&[("a.cu", format!("{file}{more}"))]).report(&[]), "unanalyzed");
+    assert!(listed("").is_empty());
+    assert_eq!(listed("#include <nvrtc.h>"), ["a.cu:2 unread"]);
+    assert_eq!(listed("auto head = \"__device__ int f(int sum) {\";"), ["a.cu:2 unread"]);
+}
+
+#[test]
+fn a_large_unit_is_spared_only_if_its_macros_leave_it_no_cuda() {
+    let layer = format!(
+        "#pragma once\n/*{}*/\n#if ON\n#define KERNEL __global__\n#define FUNCTION __device__\n#else\n#define KERNEL\n\
+         #define FUNCTION\n#endif\n#define SYNC() __syncthreads()\n#define LANE threadIdx.x\n\
+         template <int N> __global__ void k() {{ if (threadIdx.x < 64) __syncthreads(); }}\n\
+         template <int N> void launch() {{ k<N><<<1, N>>>(); }}\ninline void safely() {{ launch<64>(); }}\n",
+        " ".repeat(300_000)
+    );
+    let project = Project::of(&[
+        ("layer.h", layer.as_str()),
+        ("first.cu", "#include \"layer.h\"\n__global__ void ok() {}"),
+        (
+            "idle.cpp",
+            "#include \"layer.h\"\nFUNCTION int f() { return 1; }\n#if ON\nKERNEL void g() { SYNC(); }\n#endif",
+        ),
+        ("on.cpp", "#define ON 1\n#include \"layer.h\"\nKERNEL void h() { if (LANE < 7) SYNC(); }"),
+        ("launches.cpp", "#include \"layer.h\"\nFUNCTION int f() { return 1; }\nvoid run() { launch<128>(); }"),
+    ]);
+    let log = project.run(&["check", "-vv"]).stderr;
+    let spared = Vec::from_iter(log.lines().filter(|line| line.contains("leaves no CUDA")));
+    assert!(spared.len() == 1 && spared[0].ends_with("idle.cpp"), "{log}");
+    let report = project.report(&[]);
+    assert_eq!(places(&report, "findings").len(), 2, "{report}");
+    assert_eq!(places(&report, "unanalyzed"), ["idle.cpp:4 inactive"]);
+}
+
+#[test]
 fn a_launch_in_a_template_makes_a_fix_assumed() {
     let kernel = "__global__ void k(int* p) { p[threadIdx.x] = __shfl_xor(p[threadIdx.x], 1); }\nvoid a(int* p) { k<<<1, 64>>>(p); }";
     let project = Project::of(&[("k.cu", kernel)]);
