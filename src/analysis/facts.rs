@@ -38,7 +38,7 @@ pub struct Control {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Shape {
     pub extents: [u32; 3],
-    /// A launch proves it. Otherwise it was tried for a witness, and a fix that depends on it is assumed.
+    /// A launch proves it. Otherwise it was guessed for a witness, or is of that guess's family.
     pub proved: bool,
 }
 
@@ -53,6 +53,8 @@ pub struct FunctionFacts {
     pub name: Name,
     pub span: Span,
     pub shapes: BTreeSet<Shape>,
+    /// One of `shapes` is a guess whose family was not run.
+    pub rests_on_guess: bool,
     /// The names of the kernels that reach it.
     pub kernels: BTreeSet<Name>,
     /// Each call that reaches it, with the key of the function that makes it.

@@ -166,6 +166,7 @@ impl Facts {
             known.callers.extend(&function.callers);
             known.suppositions.extend(function.suppositions.iter().cloned());
             known.incomplete |= function.incomplete;
+            known.rests_on_guess |= function.rests_on_guess;
         }
         other.sites.iter().for_each(|(loc, site)| self.note_site(*loc, site.clone()));
         other.control.iter().for_each(|(loc, control)| self.note_control(*loc, *control));

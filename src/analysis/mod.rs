@@ -3,6 +3,7 @@
 mod borrows;
 mod domain;
 mod facts;
+mod family;
 mod guesses;
 mod hazards;
 mod interpret;
@@ -34,6 +35,9 @@ pub struct Options {
     /// Block shapes that the configuration states, for all kernels and by kernel name. They count as proved.
     pub shapes: Vec<[u32; 3]>,
     pub kernel_shapes: BTreeMap<String, Vec<[u32; 3]>>,
+    /// The user vouches that blocks are whole warps, for all kernels and by kernel name.
+    pub whole_warps: bool,
+    pub whole_warp_kernels: BTreeSet<String>,
 }
 
 /// The facts of a unit, before those of its library code are weighed against other units' calls.

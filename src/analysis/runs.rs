@@ -6,12 +6,14 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::domain::Tables;
+use super::family::{self, Family};
 use super::hazards::Finder;
 use super::interpret::{self, Run};
 use super::roots::Root;
 use super::shapes::{self, Attempt, Shapes};
 use super::survey::{Site, Survey};
 use super::{Defect, Facts, Fault, FunctionFacts, Options, Shape, SiteFacts, borrows, guesses, liveness, pairing};
+use crate::assumption::AssumptionId;
 use crate::ir::{Expr, ExprKind, Function, FunctionId, Launch, Special, Unit, VarId};
 use crate::source::Loc;
 
@@ -140,13 +142,39 @@ impl<'u> Runner<'u> {
                 for attempt in attempts {
                     let (facts, overflowed) = self.run(root, attempt);
                     if !overflowed {
-                        return self.retry_smaller(root, attempt, facts);
+                        let facts = self.retry_smaller(root, attempt, facts);
+                        return self.with_family(root, facts);
                     }
                     first.get_or_insert(facts);
                 }
-                first.unwrap_or_default()
+                self.with_family(root, first.unwrap_or_default())
             }
         }
+    }
+
+    /// Adds the other shapes to the facts of a guessed one, if a fix will need them and the budget allows.
+    fn with_family(&mut self, root: &Root, mut facts: Facts) -> Facts {
+        if !family::needs_fix(&facts) || !facts.skipped.is_empty() {
+            facts.functions.values_mut().for_each(|function| function.rests_on_guess = true);
+            return facts;
+        }
+        let function = &self.unit[root.function];
+        let family = Family {
+            axes: self.survey[root.function].uses.thread,
+            most_threads: function.launch_bound,
+            whole_warps: self.options.whole_warps || self.options.whole_warp_kernels.contains(&*function.name),
+        };
+        // They do not count against the other instances of a template.
+        let spent = self.spent.get(&function.key).cloned();
+        for shape in family.shapes(root, &facts) {
+            let (other, overflowed) = self.run(root, Attempt { shape, attested: false });
+            family::heed(&mut facts, other, shape, overflowed);
+        }
+        self.spent.extend(spent.map(|spent| (function.key, spent)));
+        if family.whole_warps {
+            facts.suppose_everywhere(AssumptionId::WholeWarps);
+        }
+        facts
     }
 
     /// A guard that lets just the first 128 threads through is idle if the block has 128, so that size is tried too.

@@ -37,17 +37,17 @@ pub fn ask(settings: &Settings, changes: &[Change]) -> Result<Approved> {
     }
     let mut approved = Approved::default();
     // For each rule of which the user took all, the assumptions that were on the screen then.
-    let mut standing = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut agreed_for_all = BTreeMap::<_, BTreeSet<_>>::new();
     for (number, group) in (1..).zip(&groups) {
         let rule = group[0].rule();
         let missing = group.iter().flat_map(|change| settings.accepted.missing(change.set()));
         let missing: BTreeSet<_> = missing.map(|assumption| assumption.id).collect();
-        if !standing.get(&rule).is_some_and(|seen| missing.is_subset(seen)) {
+        if !agreed_for_all.get(&rule).is_some_and(|seen| missing.is_subset(seen)) {
             console::print(&describe(settings, group))?;
             match prompt(&format!("({number}/{}) Make this change [y,n,a,q,?]? ", groups.len()))? {
                 Answer::Yes => {}
                 Answer::No => continue,
-                Answer::All => standing.entry(rule).or_default().extend(missing),
+                Answer::All => agreed_for_all.entry(rule).or_default().extend(missing),
                 Answer::Quit => break,
             }
         }

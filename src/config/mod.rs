@@ -97,6 +97,7 @@ impl Settings {
         };
         let extents = |shapes: &[BlockShape]| shapes.iter().map(|shape| shape.0).collect::<Vec<_>>();
         let shaped = options.kernel.iter().filter(|(_, kernel)| !kernel.block_shapes.is_empty());
+        let in_whole_warps = options.kernel.iter().filter(|(_, it)| it.assume.contains(&AssumptionId::WholeWarps));
         Ok(Settings {
             cwd,
             checkout,
@@ -106,6 +107,8 @@ impl Settings {
             targets,
             style: options.style.map(Style::from).unwrap_or_default(),
             analysis: analysis::Options {
+                whole_warps: options.accept_assumptions || options.assume.contains(&AssumptionId::WholeWarps),
+                whole_warp_kernels: in_whole_warps.map(|(name, _)| name.clone()).collect(),
                 shapes: extents(&options.block_shapes),
                 kernel_shapes: shaped.map(|(name, kernel)| (name.clone(), extents(&kernel.block_shapes))).collect(),
             },

@@ -38,6 +38,7 @@ pub fn plan(
             style: settings.style,
             editable: &editable,
             dialect: pass.project.dialect,
+            oldest_toolkit: settings.targets[0].toolkit,
             command_line_macros: &macros,
             includes: &includes,
         };

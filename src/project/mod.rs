@@ -12,6 +12,7 @@ mod jobs;
 pub mod kinds;
 pub mod lexer;
 mod linkage;
+pub mod macros;
 pub mod outline;
 pub mod patches;
 pub mod scan;

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::assumptions::assumptions;
+use super::builds::is_redefined;
 use super::draft::Draft;
 use super::plan::Planner;
 use super::syntax::{Body, Node, Patch, print, text};
 use super::{Attempt, ChangeSet, Edit, Refusal, Safety, guarded};
+use crate::assumption::AssumptionId;
 use crate::source::{Loc, Span};
 
 /// The edits of one function.
@@ -95,7 +97,17 @@ fn edit_function(
     for (span, usage) in in_macros {
         match agreed.get(&span) {
             Some(text) => share.edits.push(Edit { span, text: text.clone() }),
-            None => expanded.push(Patch { span: usage, usage: None, text: draft.speller.expanded_use(usage, span)? }),
+            None => {
+                let opened = draft.speller.opened_macros(usage);
+                if !opened.iter().any(|known| known.span.contains(span)) {
+                    return Err(Refusal::macro_in_the_way());
+                }
+                for known in opened.into_iter().filter(|known| is_redefined(draft.speller.sources, draft.unit, known)) {
+                    let clause = format!("no build takes another definition of `{}`", known.name);
+                    draft.assumptions.insert(AssumptionId::BuildMacros.that(clause));
+                }
+                expanded.push(Patch { span: usage, usage: None, text: draft.speller.expanded_use(usage)? });
+            }
         }
     }
     if !expanded.is_empty() {
@@ -130,7 +142,8 @@ fn edit_function(
         }
     }
     share.edits.extend(draft.outside.iter().cloned());
-    let header = draft.program.headers.of(draft.function.span.file);
+    let header = draft.header();
+    share.includes.extend(header.reduce.iter().filter(|_| draft.groups.needs_reduce).cloned());
     share.includes.extend(header.edits.iter().filter(|_| draft.groups.needs_header).cloned());
     share.includes.extend(header.type_traits.iter().filter(|_| draft.groups.needs_type_traits).cloned());
     Ok(())

@@ -2,22 +2,30 @@
 
 use super::draft::Draft;
 use super::inactive::steering_tests;
+use super::warp::WARP;
 use crate::assumption::{Assumption, AssumptionId};
 
 pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
     let (name, mut found) = (&draft.function.name, Vec::from_iter(draft.assumptions.iter().cloned()));
     let facts = draft.program.facts.functions.get(&draft.function.key);
-    let tried: Vec<_> = draft.shapes().filter(|shape| !shape.proved).map(|shape| shape_text(shape.extents)).collect();
-    let is_unknown = !tried.is_empty() || draft.shapes().next().is_none();
-    if is_unknown && draft.groups.widest_tile > 0 {
-        let text = format!("each block that runs `{name}` has a multiple of {} threads", draft.groups.widest_tile);
-        found.push(AssumptionId::WholeWarps.that(text));
+    let suppositions = facts.iter().flat_map(|facts| &facts.suppositions);
+    let (whole_warps, others): (Vec<_>, Vec<_>) = suppositions.partition(|it| it.id == AssumptionId::WholeWarps);
+    found.extend(others.into_iter().cloned());
+
+    let has_partial_warps = draft.shapes().any(|shape| !shape.is_whole_warps());
+    let leaves_them_out = !whole_warps.is_empty() && !has_partial_warps;
+    let widest = draft.groups.widest_tile;
+    if widest > 0 && !draft.has_whole_tiles(widest) || leaves_them_out && (widest > 0 || draft.needs_shapes) {
+        let size = if leaves_them_out { WARP } else { widest };
+        found.push(
+            AssumptionId::WholeWarps.that(format!("each block that runs `{name}` has a multiple of {size} threads")),
+        );
     }
-    if !tried.is_empty() && draft.needs_shapes {
+    let tried: Vec<_> = draft.shapes().filter(|shape| !shape.proved).map(|shape| shape_text(shape.extents)).collect();
+    if draft.rests_on_guess() && !tried.is_empty() && draft.needs_shapes {
         found
             .push(AssumptionId::BlockShape.that(format!("`{name}` runs in blocks shaped like {}", tried.join(" or "))));
     }
-    found.extend(facts.iter().flat_map(|facts| &facts.suppositions).cloned());
     if draft.function.damaged || facts.is_none_or(|facts| facts.incomplete) {
         let text =
             format!("the code in or above `{name}` that was not understood does not change who gets to its sites");
@@ -32,7 +40,7 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
         let unchanged = |test| AssumptionId::BuildMacros.that(format!("no build changes the outcome of `{test}`"));
         found.extend(steering_tests(draft.program, draft.function.key).into_iter().map(unchanged));
     }
-    if draft.groups.needs_header && draft.program.headers.of(draft.function.span.file).needs_newer_dialect {
+    if draft.groups.needs_header && draft.header().needs_newer_dialect {
         found.push(AssumptionId::Dialect.that("the build can use C++17, as cooperative_groups.h needs"));
     }
     found

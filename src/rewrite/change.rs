@@ -1,14 +1,29 @@
 //! Fixes as data.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use crate::assumption::Assumption;
 use crate::source::Span;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edit {
     pub span: Span,
     pub text: Vec<u8>,
+}
+
+/// Of several insertions at one place, one that opens with a blank line comes last.
+impl Ord for Edit {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let opens_blank = |edit: &Edit| edit.text.first().is_some_and(u8::is_ascii_whitespace);
+        (self.span, opens_blank(self), &self.text).cmp(&(other.span, opens_blank(other), &other.text))
+    }
+}
+
+impl PartialOrd for Edit {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::builds::macros_in;
 use super::effects::FunctionEffects;
 use super::groups::Groups;
 use super::inactive::inactive_in;
@@ -16,6 +17,7 @@ use super::warp::{Merged, Task};
 use super::{Attempt, Edit, Refusal};
 use crate::assumption::Assumption;
 use crate::ir::{self, Expr, ExprKind, Function, Storage, Templating, Type, Unit, VarId, written};
+use crate::project::macros::Definition;
 use crate::source::{Loc, Span};
 
 pub struct Draft<'a> {
@@ -37,7 +39,7 @@ pub struct Draft<'a> {
     /// One of its loops now votes on each trip.
     pub has_voting_loop: bool,
     /// A caller now brings threads that are only to meet the barriers.
-    pub has_spare_threads: bool,
+    pub has_idle_threads: bool,
     /// Threads that used to leave the kernel may now be waiting elsewhere.
     pub exits_deferred: bool,
     pub hazards: Vec<usize>,
@@ -77,8 +79,7 @@ impl<'a> Draft<'a> {
         let mut speller = Speller::new(sources, unit, function);
         let body = build(&mut speller, program.facts, &function.body);
         let mut taken: FxHashSet<_> = words(sources.bytes(function.span)).map(<[u8]>::to_vec).collect();
-        let used = unit.macro_uses.iter().filter(|used| function.span.contains(used.span));
-        for definition in used.filter_map(|used| unit.macros.get(used.definition as usize)) {
+        for definition in macros_in(sources, unit, function.span) {
             taken.extend(words(sources.bytes(definition.span)).map(<[u8]>::to_vec));
         }
         let mut effects = FunctionEffects::of(program.sema(unit), function);
@@ -101,7 +102,7 @@ impl<'a> Draft<'a> {
             divergent: BTreeSet::new(),
             lifted: Vec::new(),
             has_voting_loop: false,
-            has_spare_threads: false,
+            has_idle_threads: false,
             exits_deferred: false,
             hazards: Vec::new(),
             merged: Merged::default(),
@@ -278,6 +279,27 @@ impl<'a> Draft<'a> {
             }
         }
         if types.is_empty() { vec![&self.unit[expr.ty]] } else { types }
+    }
+
+    /// Whether `test ? expr : 0` means the expression or zero in every instance. A class may convert either way.
+    pub fn pairs_with_zero(&self, expr: &Expr) -> bool {
+        let is_converted =
+            matches!(&written(expr).kind, ExprKind::Call(call) if call.notation == ir::Notation::Unwritten);
+        let is_plain = |ty: &&Type| {
+            matches!(
+                ty,
+                Type::Bool | Type::Int { .. } | Type::Float { bytes: 4.. } | Type::Pointer(_) | Type::Array { .. }
+            )
+        };
+        !is_converted && self.effects.is_plain_in_instances(expr) && self.types_of(expr).iter().all(is_plain)
+    }
+
+    /// Whether a macro that `code` uses spells that name itself.
+    pub fn macro_names(&self, code: Span, name: &str) -> bool {
+        macros_in(self.speller.sources, self.unit, code).into_iter().any(|known| {
+            let Definition { parameters, body, .. } = self.speller.definition(known);
+            body.iter().any(|token| token.text == name) && parameters.iter().flatten().all(|own| own != name)
+        })
     }
 
     /// The classes that a variable has, in this function and in its instances.

@@ -1,4 +1,4 @@
-//! Which of a function's expressions may be repeated, moved, or run by spare threads.
+//! Which of a function's expressions may be repeated, moved, or run by idle threads.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,11 +15,11 @@ pub struct FunctionEffects<'a> {
     unit: &'a Unit,
     sema: &'a Sema<'a>,
     pub variables: Usages<'a>,
-    /// The code that spare threads now pass through without running it.
+    /// The code that idle threads now pass through without running it.
     guarded: Vec<Span>,
-    /// The counters of loops that spare threads run as well.
+    /// The counters of loops that idle threads run as well.
     pub shared_counters: FxHashSet<VarId>,
-    /// The parameters for which spare threads pass something else.
+    /// The parameters for which idle threads pass something else.
     pub stand_ins: FxHashSet<VarId>,
     /// The expressions of a template that run code, such as a constructor or a conversion, in one of its instances.
     impure: FxHashSet<Loc>,
@@ -68,6 +68,17 @@ impl<'a> FunctionEffects<'a> {
         self.sema.effects(expr).is_within(PURE) && !self.runs_code_in_an_instance(expr)
     }
 
+    /// No instance of the template converts its value by a call.
+    pub fn is_plain_in_instances(&self, expr: &Expr) -> bool {
+        matches!(written(expr).kind, ExprKind::Call(_)) || !self.impure.contains(&expr.loc)
+    }
+
+    /// A reference that refers to nothing in the idle threads.
+    pub fn may_be_unbound(&self, var: VarId) -> bool {
+        let is_guarded = self.guarded.iter().any(|region| region.contains(self.unit[var].loc.span));
+        self.unit.is_reference(var) && (is_guarded || self.stand_ins.contains(&var))
+    }
+
     fn runs_code_in_an_instance(&self, expr: &Expr) -> bool {
         let in_operand = || operands(expr).into_iter().any(|operand| self.runs_code_in_an_instance(operand));
         !self.impure.is_empty() && (self.impure.contains(&expr.loc) || in_operand())
@@ -105,7 +116,7 @@ impl<'a> FunctionEffects<'a> {
         self.guarded.push(region);
     }
 
-    /// Spare threads may evaluate it, and get what they would have got if they had run the guarded code.
+    /// Idle threads may evaluate it, and get what they would have got if they had run the guarded code.
     pub fn is_free(&self, expr: &Expr) -> bool {
         self.is_harmless(expr) && variables(expr).into_iter().all(|var| self.is_free_variable(var, 0))
     }

@@ -1,14 +1,18 @@
 //! The groups and tile masks of a function: each is made once, at its top, unless the function has it already.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::Style;
 use super::draft::Draft;
+use super::header::Header;
 use super::syntax::{Body, Kind, Lexed, Node, Text, TokenKind, text, words};
 use super::warp::{FULL_MASK, WARP};
-use crate::analysis::Shape;
+use crate::analysis::{Shape, Uniformity};
+use crate::assumption::AssumptionId;
 use crate::ir::{Group, Intrinsic, Space, Stmt, StmtKind, Storage, Type};
-use crate::source::Span;
+use crate::rules::Rule;
+use crate::source::{Loc, Span};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Made {
@@ -23,6 +27,7 @@ pub struct Groups {
     made: BTreeMap<Made, (String, Option<String>)>,
     pub needs_header: bool,
     pub needs_type_traits: bool,
+    pub needs_reduce: bool,
     /// The widest tile that it uses.
     pub widest_tile: u8,
     /// A `coalesced_group` was chosen where a site needs a mask.
@@ -42,7 +47,7 @@ impl<'a> Draft<'a> {
 
     /// Whether no warp spans two rows of a block, so that `threadIdx.x` alone gives the lane.
     pub fn has_warps_in_rows(&self) -> bool {
-        self.shapes().all(|shape| shape.extents[1..] == [1, 1] || shape.extents[0] % 32 == 0)
+        self.shapes().all(|shape| shape.extents[1..] == [1, 1] || shape.extents[0] % u32::from(WARP) == 0)
     }
 
     pub fn body_is_opaque(&self) -> bool {
@@ -60,27 +65,64 @@ impl<'a> Draft<'a> {
             && !words(self.speller.sources.bytes(self.function.span)).any(is_for_device)
     }
 
-    fn can_use_groups(&self) -> bool {
-        self.program.input.style == Style::Groups && self.can_declare_groups()
+    pub fn header(&self) -> Rc<Header> {
+        self.program.headers.of(self.function.span.file)
     }
 
-    /// Whatever the style, for code in which only a group can stand.
-    pub fn can_declare_groups(&self) -> bool {
-        self.function.key.in_macro.is_none() && self.program.headers.of(self.function.span.file).is_usable
+    pub fn rests_on_guess(&self) -> bool {
+        self.shapes().next().is_none() || self.program.facts.functions[&self.function.key].rests_on_guess
+    }
+
+    pub fn has_whole_tiles(&self, size: u8) -> bool {
+        !self.rests_on_guess() && self.shapes().all(|shape| shape.threads() % u32::from(size) == 0)
+    }
+
+    /// Whether groups may be used with an assumption, for code that nothing else can stand for.
+    pub fn can_assume_tile(&self, size: u8) -> bool {
+        let mut proved = self.shapes().filter(|shape| shape.proved);
+        self.can_declare_groups() && self.can_make_tile() && proved.all(|shape| shape.threads() % u32::from(size) == 0)
+    }
+
+    fn can_declare_groups(&self) -> bool {
+        self.function.key.in_macro.is_none() && self.header().is_usable
     }
 
     /// Whether groups can be used at no risk, for a rewrite that does as well without them.
     pub fn has_plain_groups(&self) -> bool {
-        self.can_use_groups() && !self.program.headers.of(self.function.span.file).needs_newer_dialect
+        self.program.input.style == Style::Groups && self.can_declare_groups() && !self.header().needs_newer_dialect
     }
 
+    /// Making a tile is a collective of the block, so all of it must enter the function.
+    fn can_make_tile(&self) -> bool {
+        let facts = self.program.facts.functions.get(&self.function.key);
+        let has_unknown_callers =
+            facts.is_none_or(|it| it.suppositions.iter().any(|it| it.id == AssumptionId::Callers));
+        match self.function.space {
+            Space::Kernel => true,
+            Space::HostDevice => false,
+            Space::Device if has_unknown_callers && !self.program.holds_barrier(self.function.key) => false,
+            Space::Device => self.has_idle_threads || self.program.entry(self.function, true) == Uniformity::Block,
+        }
+    }
+
+    /// Whether a tile is safe, and so the first choice. Otherwise an intrinsic does the same and assumes nothing.
     pub fn can_use_tile(&self, size: u8) -> bool {
-        self.can_use_groups() && self.shapes().all(|shape| shape.threads() % u32::from(size) == 0)
+        let findings = self.program.input.findings;
+        if self.causes.iter().any(|&cause| findings[cause].rule == Rule::RawSyncIntrinsic) {
+            return self.program.input.style == Style::Groups && self.can_assume_tile(size);
+        }
+        let is_at_hand = self.can_make_tile() || self.existing(Group::Tile(Some(size.into()))).is_some();
+        self.has_plain_groups() && self.has_whole_tiles(size) && is_at_hand
+    }
+
+    /// Whether a site sees none of the function's variables, so that a tile for it would be made on the spot.
+    pub fn is_out_of_reach(&self, site: Loc) -> bool {
+        site.in_macro.is_some() || !self.function.body.loc.span.contains(site.span) || self.body_is_opaque()
     }
 
     pub fn namespace(&mut self) -> String {
         self.groups.needs_header = true;
-        self.program.headers.of(self.function.span.file).namespace.clone()
+        self.header().namespace.clone()
     }
 
     /// Whether the text of a constant means the same at the top of the function.
@@ -126,7 +168,7 @@ impl<'a> Draft<'a> {
                 matches!(self.unit[*var].storage, Storage::Local | Storage::Param) && !self.unit[*var].name.is_empty();
             matches!(self.unit[ty], Type::Group(own) if own == group) && is_own && !is_hidden
         });
-        found.filter(|_| !self.has_spare_threads).map(|var| self.unit[var].name.to_string())
+        found.filter(|_| !self.has_idle_threads).map(|var| self.unit[var].name.to_string())
     }
 
     fn made(&mut self, key: Made, stems: &[&str], ty: &str, value: String, inline: bool) -> Text<'a> {

@@ -1,17 +1,17 @@
 //! Whether a file can take `cooperative_groups.h`, and where the include goes.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use bstr::ByteSlice;
 
+use super::includers::{HEADER, NAMESPACE, is_directive, whole};
 use super::syntax::{Lexed, Token, TokenKind, line_end, line_start};
 use super::{Edit, Input};
 use crate::source::{FileId, Span};
 
-const HEADER: &str = "cooperative_groups.h";
-const NAMESPACE: &str = "cooperative_groups";
+const REDUCE_HEADER: &str = "cooperative_groups/reduce.h";
 
 pub struct Header {
     pub is_usable: bool,
@@ -20,51 +20,13 @@ pub struct Header {
     pub namespace: String,
     pub edits: Vec<Edit>,
     pub type_traits: Option<Edit>,
+    pub can_reduce: bool,
+    pub reduce: Option<Edit>,
 }
-
-type Directives = (bool, Vec<Vec<u8>>);
 
 pub struct Headers<'a> {
     input: &'a Input<'a>,
     known: RefCell<BTreeMap<FileId, Rc<Header>>>,
-}
-
-/// The answers that take a search of the whole tree.
-#[derive(Default)]
-pub struct Includes {
-    alias_is_free: OnceCell<bool>,
-    /// By file name, the files that may include it.
-    includers: OnceCell<BTreeMap<Vec<u8>, BTreeSet<FileId>>>,
-    included_badly: RefCell<BTreeMap<FileId, bool>>,
-    /// By file name: whether it defines a macro that may break the header, and the names that it includes.
-    directives: RefCell<BTreeMap<Vec<u8>, Directives>>,
-}
-
-fn whole(file: FileId) -> Span {
-    Span { file, start: 0, end: u32::MAX }
-}
-
-fn is_directive(token: &Token, name: &str) -> bool {
-    token.directive().next() == Some(name.as_bytes())
-}
-
-/// Whether a macro of that name may break the header or one that it includes, as `T`, `size`, `min` and `__ldg` do.
-fn may_break(name: &[u8]) -> bool {
-    name == b"T" || !name.iter().any(u8::is_ascii_uppercase)
-}
-
-fn defines_breaking_macro(token: &Token) -> bool {
-    is_directive(token, "define") && token.directive().nth(1).is_some_and(may_break)
-}
-
-/// The name of the file that a directive includes, without its folder.
-fn included_name<'t>(token: &Token<'t>) -> Option<&'t [u8]> {
-    quoted_name(token.text).filter(|_| is_directive(token, "include"))
-}
-
-fn quoted_name(text: &[u8]) -> Option<&[u8]> {
-    let path = text.split(|byte| matches!(byte, b'"' | b'<' | b'>')).nth(1)?;
-    path.rsplit(|byte| matches!(byte, b'/' | b'\\')).next()
 }
 
 impl<'a> Headers<'a> {
@@ -90,10 +52,12 @@ impl<'a> Headers<'a> {
         let after_line = |token: &Token| {
             bytes[token.span.end as usize..].find_byte(b'\n').map_or(bytes.len(), |at| token.span.end as usize + at + 1)
         };
+        let end_of_banner = self.end_of_banner(file, tokens.first());
         let top = match opening.get(guard) {
+            _ if guard == 0 && end_of_banner > 0 => end_of_banner,
             Some(first) if is_directive(first, "include") => line_start(bytes, first.span.start),
             _ if guard > 0 => after_line(&opening[guard - 1]),
-            _ => self.end_of_banner(file, tokens.first()),
+            _ => 0,
         }
         .max(if bytes.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 });
         let includes = opening[guard..].iter().take_while(|token| is_directive(token, "include"));
@@ -111,7 +75,7 @@ impl<'a> Headers<'a> {
         let is_included = unconditional(HEADER) || opening.windows(2).any(for_nvcc);
         let is_unit = path.is_some_and(|path| path.extension().is_some_and(|ending| ending == "cu"));
         let alias = file_alias(&tokens).filter(|_| is_included);
-        let adds_alias = is_unit && !is_included && self.alias_is_free();
+        let adds_alias = is_unit && !is_included && self.input.alias_is_free();
         let include = format!("#include <{HEADER}>");
         let is_for_hosts_too =
             !is_unit && ["__CUDACC__", "__CUDA_ARCH__", "__NVCC__"].iter().any(|name| bytes.contains_str(name));
@@ -119,19 +83,20 @@ impl<'a> Headers<'a> {
         let is_blank_after = bytes[after_includes..].lines().next().is_none_or(|line| line.trim_ascii().is_empty());
         let edits = match (is_included, adds_alias) {
             (true, _) => Vec::new(),
-            (_, true) if after_includes == top => vec![insertion(top, &[&include, "", &alias_line, ""])],
             (_, true) if is_blank_after => {
                 vec![insertion(top, &[&include]), insertion(after_includes, &["", &alias_line])]
             }
             (_, true) => vec![insertion(top, &[&include]), insertion(after_includes, &["", &alias_line, ""])],
             _ if is_for_hosts_too => vec![insertion(top, &["#ifdef __CUDACC__", &include, "#endif"])],
-            _ if after_includes == top && guard == 0 => vec![insertion(top, &[&include, ""])],
+            _ if after_includes == top && guard == 0 => vec![insertion(top, &[&include]), insertion(top, &[""])],
             _ => vec![insertion(top, &[&include])],
         };
-        let has_bad_flag = self.input.command_line_macros.iter().any(|name| may_break(name.as_bytes()));
+        let own_include = opening.iter().find(|token| token.text.contains_str(HEADER));
+        let reduce = insertion(own_include.map_or(top, after_line), &[&format!("#include <{REDUCE_HEADER}>")]);
         Header {
-            is_usable: is_included
-                || !(has_bad_flag || self.follows_breaking_macro(file) || self.is_included_badly(file)),
+            is_usable: is_included || self.input.takes_header(file),
+            can_reduce: !is_for_hosts_too && self.input.dialect.is_none_or(|dialect| dialect >= 17),
+            reduce: (!unconditional(REDUCE_HEADER)).then_some(reduce),
             needs_newer_dialect: !is_included
                 && self.input.dialect.is_some_and(|dialect| dialect == 11 || dialect == 14),
             namespace: alias.unwrap_or_else(|| if adds_alias { "cg" } else { NAMESPACE }.to_owned()),
@@ -141,6 +106,7 @@ impl<'a> Headers<'a> {
     }
 
     /// The start of the line after the file's opening comment, or of the file if that comment is about its first code.
+    /// One that names a licence is about the file.
     fn end_of_banner(&self, file: FileId, first: Option<&Token>) -> usize {
         let sources = self.input.sources;
         let before = Span { end: first.map_or(0, |token| token.span.start), ..whole(file) };
@@ -148,112 +114,11 @@ impl<'a> Headers<'a> {
         let starts = comments.iter().skip(1).map(|span| span.start).chain([before.end]);
         let gaps = comments.iter().zip(starts).map(|(comment, next)| Span { start: comment.end, end: next, file });
         let mut blank = gaps.filter(|gap| sources.bytes(*gap).iter().filter(|&&byte| byte == b'\n').count() > 1);
-        blank.next().map_or(0, |gap| gap.start as usize + line_start(sources.bytes(gap), gap.end - gap.start))
-    }
-
-    /// No file uses `cg` for anything else.
-    fn alias_is_free(&self) -> bool {
-        *self.input.includes.alias_is_free.get_or_init(|| {
-            let in_word = |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
-            let sources = self.input.sources;
-            let mut suspects = sources.iter().filter(|(_, source)| {
-                let bytes = &source.bytes;
-                bytes.find_iter("cg").any(|at| !in_word(bytes.get(at + 2)) && !in_word(bytes.get(at.wrapping_sub(1))))
-            });
-            !self.input.command_line_macros.iter().any(|name| name == "cg")
-                && suspects.all(|(file, _)| {
-                    let tokens: Vec<_> = sources.all_tokens(whole(file)).collect();
-                    !tokens.iter().any(|token| is_directive(token, "define") && token.directive().nth(1) == Some(b"cg"))
-                        && tokens
-                            .windows(3)
-                            .all(|it| !it[0].is("cg") || it[1].is("::") || (it[1].is("=") && it[2].is(NAMESPACE)))
-                })
-        })
-    }
-
-    fn follows_breaking_macro(&self, file: FileId) -> bool {
-        self.input.units.iter().any(|unit| {
-            let place = unit.includes.iter().position(|include| include.file == Some(file));
-            let earlier =
-                unit.macros.iter().filter(|known| place.is_some_and(|place| known.includes_before as usize <= place));
-            earlier.into_iter().any(|known| may_break(known.name.as_bytes()))
-        })
-    }
-
-    /// Whether files of those names, or any that they include short of `stop`, define such a macro in any branch.
-    fn any_defines_breaking_macro(&self, names: &[&[u8]], stop: &[u8]) -> bool {
-        let sources = self.input.sources;
-        let (mut pending, mut seen) =
-            (Vec::from_iter(names.iter().map(|name| name.to_vec())), BTreeSet::from([stop.to_vec()]));
-        while let Some(name) = pending.pop() {
-            if !seen.insert(name.clone()) {
-                continue;
-            }
-            let mut known = self.input.includes.directives.borrow_mut();
-            let (breaks, includes) = known.entry(name.clone()).or_insert_with(|| {
-                let is_named =
-                    |path: &std::path::Path| path.file_name().is_some_and(|own| own.as_encoded_bytes() == name);
-                let files = sources.iter().filter(|(_, source)| is_named(&source.path));
-                let lines: Vec<_> = files
-                    .flat_map(|(id, _)| sources.all_tokens(whole(id)))
-                    .filter(|it| it.kind == TokenKind::Directive)
-                    .collect();
-                (
-                    lines.iter().any(defines_breaking_macro),
-                    lines.iter().filter_map(included_name).map(<[u8]>::to_vec).collect(),
-                )
-            });
-            if *breaks {
-                return true;
-            }
-            pending.extend(includes.iter().cloned());
-        }
-        false
-    }
-
-    fn possible_includers(&self, name: &[u8]) -> impl Iterator<Item = FileId> {
-        const LONGEST_DIRECTIVE: usize = 4096;
-        let includers = self.input.includes.includers.get_or_init(|| {
-            let mut includers = BTreeMap::<_, BTreeSet<_>>::new();
-            for (id, source) in self.input.sources.iter() {
-                let tails = source.bytes.find_iter("include").map(|at| &source.bytes[at..]);
-                for name in tails.filter_map(|tail| quoted_name(&tail[..tail.len().min(LONGEST_DIRECTIVE)])) {
-                    includers.entry(name.to_vec()).or_default().insert(id);
-                }
-            }
-            includers
-        });
-        includers.get(name).into_iter().flatten().copied()
-    }
-
-    fn is_included_badly(&self, file: FileId) -> bool {
-        *self.input.includes.included_badly.borrow_mut().entry(file).or_insert_with(|| self.has_bad_includer(file))
-    }
-
-    /// Whether any file, parsed or not, reaches this one from inside braces or after a macro that breaks the header.
-    fn has_bad_includer(&self, file: FileId) -> bool {
-        let sources = self.input.sources;
-        let (mut pending, mut seen) = (vec![file], BTreeSet::from([file]));
-        while let Some(included) = pending.pop() {
-            let Some(name) = sources.get(included).and_then(|source| source.path.file_name()) else { continue };
-            let name = name.as_encoded_bytes();
-            for includer in self.possible_includers(name).filter(|&includer| includer != included) {
-                let (mut depth, mut is_broken, mut earlier) = (0, false, Vec::new());
-                for token in sources.all_tokens(whole(includer)) {
-                    depth += token.nesting();
-                    is_broken |= defines_breaking_macro(&token);
-                    let Some(other) = included_name(&token) else { continue };
-                    earlier.extend((other != name).then_some(other));
-                    if other == name {
-                        if depth > 0 || is_broken || self.any_defines_breaking_macro(&earlier, name) {
-                            return true;
-                        }
-                        pending.extend(seen.insert(includer).then_some(includer));
-                    }
-                }
-            }
-        }
-        false
+        let text = sources.bytes(before).to_ascii_lowercase();
+        let is_legal = ["copyright", "licen", "spdx"].iter().any(|word| text.contains_str(word));
+        let last_gap = comments.last().filter(|_| is_legal).map(|last| Span { start: last.end, ..before });
+        let gap = blank.next().or(last_gap.filter(|gap| sources.bytes(*gap).contains(&b'\n')));
+        gap.map_or(0, |gap| gap.start as usize + line_start(sources.bytes(gap), gap.end - gap.start))
     }
 }
 

@@ -2,12 +2,14 @@
 
 mod assemble;
 mod assumptions;
+mod builds;
 mod change;
 mod draft;
 mod effects;
 mod groups;
 mod header;
 mod inactive;
+mod includers;
 mod lift;
 mod parameter;
 mod plan;
@@ -20,7 +22,7 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use self::change::*;
-pub use self::header::Includes;
+pub use self::includers::Includes;
 use self::plan::Planner;
 use self::program::Program;
 use crate::analysis::Facts;
@@ -46,6 +48,8 @@ pub struct Input<'a> {
     pub editable: &'a BTreeSet<FileId>,
     /// The oldest C++ dialect that a compile database or build file names, as 3, 11, 14, 17 or 20.
     pub dialect: Option<u8>,
+    /// The oldest that must compile the result.
+    pub oldest_toolkit: (u8, u8),
     /// The names of the macros that `-D` defines.
     pub command_line_macros: &'a [String],
     /// Shared by the plans for the same `sources` and macros.
@@ -99,8 +103,10 @@ pub fn plan(input: &Input) -> Plan {
     if open.is_empty() {
         return plan;
     }
+    let weakened = builds::in_every_build(input);
+    let input = &Input { facts: weakened.as_ref().unwrap_or(input.facts), ..*input };
     let program = Program::new(input);
-    // A refusal spoils the drafts that share a macro or a parameter with it, so the rest are planned again without it.
+    // A refusal voids the drafts that share a macro or a parameter with it, so the rest are planned again without it.
     loop {
         match assemble::assemble(Planner::run(&program, &open)) {
             Ok(change_sets) => plan.change_sets = change_sets,

@@ -1,7 +1,9 @@
 //! Gives a function one more parameter, with a default for the callers that need no change.
 
+use super::builds::skipped_twins;
 use super::draft::Draft;
 use super::syntax::{Arguments, CallEdit, Lexed, Patch, Text, text, words};
+use super::warp::FULL_MASK;
 use super::{Attempt, Edit, Refusal};
 use crate::ir::{self, Call, Expr, ExprKind, Function, Name, Role, Space, Templating, Type, Unit, VarId};
 use crate::source::{Loc, Sources, Span};
@@ -134,6 +136,15 @@ pub fn add_parameter(draft: &mut Draft, ty: &'static str, name: &str, default: &
     } else {
         draft.speller.patch(Patch { span, usage: None, text: text![own] })?;
     }
+    // Another build's definition may ignore a mask, but it would let threads through that a flag keeps out.
+    for twin in skipped_twins(sources, draft.unit, function) {
+        let ignored = if prototypes.is_empty() { format!("{ty} = {default}") } else { ty.to_owned() };
+        let (span, text) = addition(sources, twin, &ignored).filter(|_| default == FULL_MASK).ok_or_else(|| {
+            let reason = format!("`{}` must take a flag, and has a second definition for another build", function.name);
+            Refusal::new(reason, "make the same change by hand in both")
+        })?;
+        draft.outside.push(Edit { span, text: text.into_bytes() });
+    }
     if prototypes.len() > 1 {
         return Err(refusal());
     }
@@ -147,6 +158,7 @@ pub fn add_parameter(draft: &mut Draft, ty: &'static str, name: &str, default: &
 }
 
 /// Makes `edit` to a call, and passes parameter `index` of `callee`, or its new one, after the defaults before it.
+/// `edit` may wrap those too.
 pub fn pass_argument<'a>(
     draft: &mut Draft<'a>,
     (expr, call): (&'a Expr, &'a Call),
@@ -169,7 +181,11 @@ pub fn pass_argument<'a>(
     if others.any(|other| other.is_some_and(|other| defaults(*other).as_ref() != Some(&copied))) {
         return Err(unnamed());
     }
-    edit.added.extend(copied.into_iter().map(|default| (call.args.len(), text![default])));
+    for (default, index) in copied.into_iter().zip(call.args.len()..) {
+        let wrap = edit.wraps.iter().position(|wrap| wrap.0 == index).map(|at| edit.wraps.remove(at));
+        let (_, before, after) = wrap.unwrap_or_default();
+        edit.added.push((call.args.len(), text![before, default, after]));
+    }
     edit.added.push((call.args.len(), argument));
     Arguments::of(&draft.speller, expr, call)?.edit(&mut draft.speller, edit)
 }

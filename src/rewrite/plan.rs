@@ -192,7 +192,7 @@ impl<'a> Planner<'a> {
 
     fn lift(&mut self, key: Loc, done: &BTreeSet<Loc>) -> Attempt<()> {
         let draft = self.draft(key)?;
-        if draft.divergent.is_empty() && !draft.has_spare_threads {
+        if draft.divergent.is_empty() && !draft.has_idle_threads {
             return Ok(());
         }
         for call in lift_barriers(draft)? {
@@ -200,7 +200,7 @@ impl<'a> Planner<'a> {
                 return Err(recursive());
             }
             let callee = self.linked(call.callee, key)?;
-            callee.has_spare_threads = true;
+            callee.has_idle_threads = true;
             callee
                 .effects
                 .stand_ins

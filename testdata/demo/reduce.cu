@@ -19,14 +19,9 @@ __global__ void block_sum(float* out, const float* in) {
   if (tid == 0) out[blockIdx.x] = partial[0];
 }
 
-__global__ void checksum(unsigned* digest, const unsigned* words) {
-  unsigned x = words[blockIdx.x * blockDim.x + threadIdx.x];
+__device__ unsigned checksum(unsigned x) {
   for (int m = 16; m > 0; m >>= 1) x += __shfl_xor(x, m);
-  if (threadIdx.x % 32 == 0) atomicAdd(digest, x);
+  return x;
 }
 
 void sum_blocks(float* out, const float* in, int blocks) { block_sum<<<blocks, 128>>>(out, in); }
-
-void digest_words(unsigned* digest, const unsigned* words, int blocks, int threads) {
-  checksum<<<blocks, threads>>>(digest, words);
-}

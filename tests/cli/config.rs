@@ -1,7 +1,7 @@
 //! The project root, the paths given, and `warpmend.toml`.
 
-use crate::common::{Project, Ran, entries, field};
-use crate::fixtures::{CLEAN, assert_says, barrier, shuffle, unsized_shuffle};
+use crate::common::{Project, Ran, entries};
+use crate::fixtures::{CLEAN, assert_says, assumed_shuffle, barrier, shuffle};
 
 #[test]
 fn the_file_sets_options_and_the_command_line_overrides_it() {
@@ -60,9 +60,12 @@ fn assumption_ids(project: &Project) -> String {
 
 #[test]
 fn an_assumption_is_accepted_for_one_kernel_or_for_the_project() {
-    let project = Project::of(&[("a.cu", unsized_shuffle("a")), ("b.cu", unsized_shuffle("b"))]);
+    let project = Project::of(&[("a.cu", assumed_shuffle("a")), ("b.cu", assumed_shuffle("b"))]);
     let ids = assumption_ids(&project);
     assert_says(&project.expect(1, &["apply"]).stderr, &["Held back 2 findings", "--accept-assumptions"]);
+
+    project.expect(0, &["diff", "--assume", "callers"]);
+    project.expect(1, &["diff", "--assume", "callers", "--assume", "unseen-body"]);
 
     project.write("warpmend.toml", format!("[kernel.a]\nassume = {ids}"));
     project.expect(1, &["apply"]);
@@ -74,7 +77,7 @@ fn an_assumption_is_accepted_for_one_kernel_or_for_the_project() {
 
 #[test]
 fn a_shared_callee_needs_the_assumption_for_each_of_its_kernels() {
-    let kernel = |name| unsized_shuffle(name).replace("__shfl_xor(", "swap(");
+    let kernel = |name| assumed_shuffle(name).replace("__shfl_xor(", "swap(");
     let source =
         format!("__device__ int swap(int v, int m) {{ return __shfl_xor(v, m); }}\n{}{}", kernel("a"), kernel("b"));
     let project = Project::of(&[("a.cu", source)]);
@@ -86,17 +89,15 @@ fn a_shared_callee_needs_the_assumption_for_each_of_its_kernels() {
 }
 
 #[test]
-fn a_stated_block_shape_makes_a_fix_safe() {
-    let project = Project::of(&[("a.cu", unsized_shuffle("a")), ("b.cu", unsized_shuffle("b"))]);
-    let safeties = || {
-        Vec::from_iter(
-            entries(&project.report(&[]), "findings").iter().map(|it| field(&it["fix"], "safety").to_owned()),
-        )
-    };
+fn a_stated_block_shape_lets_a_fix_use_a_tile() {
+    let of_any_size = |name| shuffle(name).replace("1, 64>>>", "1, *out>>>");
+    let project = Project::of(&[("a.cu", of_any_size("a")), ("b.cu", of_any_size("b"))]);
+    let tiles = || project.expect(1, &["diff"]).stdout.matches("tiled_partition").count();
+    assert_eq!(tiles(), 0);
     project.write("warpmend.toml", "[kernel.b]\nblock-shapes = [128]");
-    assert_eq!(safeties(), ["assumed", "safe"]);
+    assert_eq!(tiles(), 1);
     project.write("warpmend.toml", "block-shapes = [64, [96, 1]]");
-    assert_eq!(safeties(), ["safe", "safe"]);
+    assert_eq!(tiles(), 2);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! `diff`, and its series for `git am`.
 
 use crate::common::Project;
-use crate::fixtures::{CLEAN, RACE, assert_says, barrier, demo, shuffle, unsized_shuffle};
+use crate::fixtures::{CLEAN, RACE, assert_says, assumed_shuffle, barrier, demo, shuffle};
 
 /// Files and names in the forms that trip patches up.
 fn awkward() -> Project {
@@ -47,7 +47,7 @@ fn it_applies_from_a_folder_below_the_root() {
 
 #[test]
 fn with_nothing_to_change_it_prints_nothing() {
-    let project = Project::of(&[("a.cu", CLEAN), ("b.cu", RACE), ("c.cu", &unsized_shuffle("c"))]);
+    let project = Project::of(&[("a.cu", CLEAN), ("b.cu", RACE), ("c.cu", &assumed_shuffle("c"))]);
     let ran = project.expect(0, &["diff"]);
     assert_eq!(ran.stdout, "");
     assert_says(&ran.stderr, &["Held back 1 finding", "Left for a person: 1 finding", "b.cu:2:"]);

@@ -27,18 +27,18 @@ void run_{name}(int* out) {{ {name}<<<1, 64>>>(out, 40); }}
 
 /// A `legacy-intrinsic` on its second line, with a safe fix.
 pub fn shuffle(name: &str) -> String {
-    unsized_shuffle(name).replace("threads>>>", "64>>>")
-}
-
-/// The same in a block of unknown size, so that its fix is assumed.
-pub fn unsized_shuffle(name: &str) -> String {
     format!(
         "__global__ void {name}(int* out) {{
   out[threadIdx.x] = __shfl_xor(out[threadIdx.x], 1);
 }}
-void run_{name}(int* out, int threads) {{ {name}<<<1, threads>>>(out); }}
+void run_{name}(int* out) {{ {name}<<<1, 64>>>(out); }}
 "
     )
+}
+
+/// The same after a call whose body is not in sight, so that its fix is assumed.
+pub fn assumed_shuffle(name: &str) -> String {
+    format!("__device__ void prepare(int*); {}", shuffle(name).replacen("{\n", "{ prepare(out);\n", 1))
 }
 
 /// A `thread-order`, which has no fix.

@@ -30,7 +30,7 @@ fn the_page_holds_every_finding_and_refers_to_nothing_else() {
     let findings = entries(&data, "findings");
     let each = |key| json!(Vec::from_iter(findings.iter().map(|finding| &finding[key])));
     assert_eq!(each("safety"), json!(["safe", "assumed", "safe", "safe", "manual", "safe"]));
-    assert_eq!(each("awaits"), json!([[], ["whole-warps"], [], [], [], []]));
+    assert_eq!(each("awaits"), json!([[], ["callers"], [], [], [], []]));
     assert!(findings.iter().all(|it| entries(it, "changes").is_empty() == (field(it, "safety") == "manual")));
     assert_eq!(findings[5]["lanes"]["reach"], json!([u32::MAX, 0xff]));
 }

@@ -4,10 +4,10 @@ use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 
 use crate::common::{Project, Ran};
-use crate::fixtures::{WARPMEND, assert_says, barrier, shuffle, unsized_shuffle};
+use crate::fixtures::{WARPMEND, assert_says, assumed_shuffle, barrier, shuffle};
 
 fn project() -> Project {
-    let second = shuffle("c") + &shuffle("d") + &unsized_shuffle("e");
+    let second = shuffle("c") + &shuffle("d") + &assumed_shuffle("e");
     Project::of(&[("1.cu", barrier("a") + &barrier("b")), ("2.cu", second)])
 }
 

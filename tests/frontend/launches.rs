@@ -94,6 +94,24 @@ fn a_kernel_used_as_a_value_may_have_any_shape() {
 }
 
 #[test]
+fn a_kernel_is_followed_through_a_variable_and_into_a_helper() {
+    assert_blocks("void f() { auto kernel = k; kernel<<<1, 96>>>(0); }", &["96, 1, 1"]);
+    let helper = "template <class K> static void start(K kernel, int n) { kernel<<<1, n>>>(0); }\n";
+    assert_blocks(&format!("{helper}int main() {{ start(k, 64); }}"), &["64, 1, 1"]);
+    let kept = "void keep(void (*)(int)) {} void f() { auto kernel = k; keep(kernel); kernel<<<1, 96>>>(0); }";
+    assert_blocks(kept, &["?, ?, ?", "96, 1, 1"]);
+}
+
+#[test]
+fn two_branches_on_one_test_go_the_same_way() {
+    let chosen = |between: &str| {
+        format!("void f(int c) {{ int n; if (c % 8) n = 32; else n = 64; {between} if (c % 8) k<<<1, n>>>(); }}")
+    };
+    assert_blocks(&chosen(""), &["32, 1, 1"]);
+    assert_blocks(&chosen("c++;"), &["32, 1, 1", "64, 1, 1"]);
+}
+
+#[test]
 fn the_shape_survives_an_error_in_the_arguments() {
     assert_blocks("void f(missing_t x) { k<<<x.rows, 64>>>(x.data()); }", &["64, 1, 1"]);
 }

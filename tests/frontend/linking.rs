@@ -2,7 +2,7 @@ use crate::common::{Project, entries};
 use crate::places;
 
 const WAIT: &str = "__device__ void wait_all() { __syncthreads(); }\n";
-/// Its fix is safe only if every block has whole warps.
+/// Its fix uses a tile only if every block has whole warps.
 const VOTE: &str = "__global__ void k(int* p) { p[threadIdx.x] = __ballot(p[threadIdx.x]); }\n";
 
 fn findings(files: &[(&str, &str)]) -> Vec<String> {
@@ -107,17 +107,22 @@ fn no_parameter_is_added_behind_the_back_of_a_prototype() {
     }
 }
 
+/// Whether a fix may rely on the block's shape.
+fn shape(files: &[(&str, &str)]) -> &'static str {
+    if Project::of(files).run(&["diff"]).stdout.contains("tiled_partition") { "proved" } else { "open" }
+}
+
 #[test]
 fn a_launch_in_another_unit_gives_the_shape() {
     let with = |host: &str| {
         let (kernel, host) = (format!("#include \"k.h\"\n{VOTE}"), format!("#include \"k.h\"\n{host}"));
-        safety(&[("k.h", "__global__ void k(int* p);\n"), ("k.cu", &kernel), ("m.cu", &host)])
+        shape(&[("k.h", "__global__ void k(int* p);\n"), ("k.cu", &kernel), ("m.cu", &host)])
     };
-    assert_eq!(with("void run(int* p) { k<<<1, 64>>>(p); }"), "safe");
-    assert_eq!(with("void run(gone_t p) { k<<<1, 64>>>(p.data()); }"), "safe");
-    assert_eq!(with("void run(int* p) { cudaLaunchKernel((void*)k, 1, 64, 0); }"), "safe");
-    assert_eq!(with("void run(int* p, int n) { k<<<1, 64>>>(p); k<<<1, n>>>(p); }"), "assumed");
-    assert_eq!(with("void run(int* p) { k<<<1, 64>>>(p); keep(k); }"), "assumed");
+    assert_eq!(with("void run(int* p) { k<<<1, 64>>>(p); }"), "proved");
+    assert_eq!(with("void run(gone_t p) { k<<<1, 64>>>(p.data()); }"), "proved");
+    assert_eq!(with("void run(int* p) { cudaLaunchKernel((void*)k, 1, 64, 0); }"), "proved");
+    assert_eq!(with("void run(int* p, int n) { k<<<1, 64>>>(p); k<<<1, n>>>(p); }"), "open");
+    assert_eq!(with("void run(int* p) { k<<<1, 64>>>(p); keep(k); }"), "open");
 }
 
 #[test]
@@ -126,13 +131,13 @@ fn a_wrapper_gets_its_arguments_from_all_callers_in_the_tree() {
         let kernel = format!("{VOTE}extern \"C\" void go(int* p, int n) {{ k<<<1, n>>>(p); }}\n");
         let callers = callers.iter().map(|(name, code)| (*name, format!("void go(int* p, int n);\n{code}")));
         let files: Vec<_> = callers.chain([("k.cu", kernel)]).collect();
-        safety(&Vec::from_iter(files.iter().map(|(name, code)| (*name, &**code))))
+        shape(&Vec::from_iter(files.iter().map(|(name, code)| (*name, &**code))))
     };
     let main = ("m.c", "int main() { go(0, 64); }");
-    assert_eq!(with(&[main]), "safe");
+    assert_eq!(with(&[main]), "proved");
     assert_eq!(
         with(&[main, ("n.cpp", "void f(int n) { go(0, n); }"), ("o.cpp", "void f(int); void g() { f(96); }")]),
-        "safe"
+        "proved"
     );
     for other in [
         "void f(int n) { go(0, n); }",
@@ -141,7 +146,7 @@ fn a_wrapper_gets_its_arguments_from_all_callers_in_the_tree() {
         "void f() { keep(go); }",
         "struct S { void go(int n) { ::go(0, n); } };",
     ] {
-        assert_eq!(with(&[main, ("n.cpp", other)]), "assumed", "{other}");
+        assert_eq!(with(&[main, ("n.cpp", other)]), "open", "{other}");
     }
 }
 
@@ -149,16 +154,16 @@ fn a_wrapper_gets_its_arguments_from_all_callers_in_the_tree() {
 fn a_global_that_nothing_writes_is_a_constant() {
     let with = |here: &str, elsewhere: &str| {
         let kernel = format!("{VOTE}int threads = 64;\nvoid run(int* p) {{ k<<<1, threads>>>(p); }}\n{here}");
-        safety(&[("k.cu", &kernel), ("m.cpp", elsewhere)])
+        shape(&[("k.cu", &kernel), ("m.cpp", elsewhere)])
     };
     assert_eq!(
         with("int up(int a, int b); int up(int a, int b) { return a / b; } int f() { return up(9, threads); }", ""),
-        "safe"
+        "proved"
     );
-    assert_eq!(with("void f(int n) { dim3 b(threads), g(n / threads); }", "void f() { int threads = 1; }"), "safe");
-    assert_eq!(with("", "extern int threads; int f() { return 2 * threads; }"), "safe");
-    assert_eq!(with("", "extern int threads; void f() { threads = 5; }"), "assumed");
-    assert_eq!(with("", "void f() { extern int threads; threads = 5; }"), "assumed");
+    assert_eq!(with("void f(int n) { dim3 b(threads), g(n / threads); }", "void f() { int threads = 1; }"), "proved");
+    assert_eq!(with("", "extern int threads; int f() { return 2 * threads; }"), "proved");
+    assert_eq!(with("", "extern int threads; void f() { threads = 5; }"), "open");
+    assert_eq!(with("", "void f() { extern int threads; threads = 5; }"), "open");
     for write in [
         "threads >>= 1",
         "--threads",
@@ -170,12 +175,12 @@ fn a_global_that_nothing_writes_is_a_constant() {
         "SET(threads)",
     ] {
         let here = format!("#define SET(x) x = 5\nvoid set(int& n) {{ n = 5; }}\nvoid f() {{ {write}; }}");
-        assert_eq!(with(&here, ""), "assumed", "{write}");
+        assert_eq!(with(&here, ""), "open", "{write}");
     }
 }
 
 #[test]
 fn a_header_may_define_the_macro_that_configures_a_launch() {
     let host = format!("#include \"args.h\"\n{VOTE}void run(int* p) {{ k ARGS(1, 64)(p); }}");
-    assert_eq!(safety(&[("args.h", "#define ARGS(g, b) <<<g, b>>>\n"), ("k.cu", &host)]), "safe");
+    assert_eq!(shape(&[("args.h", "#define ARGS(g, b) <<<g, b>>>\n"), ("k.cu", &host)]), "proved");
 }

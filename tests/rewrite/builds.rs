@@ -71,7 +71,7 @@ fn tail(after: &str) -> String {
 
 #[test]
 fn slots_that_another_build_reads_stay_in_memory() {
-    let shuffles = |after| migrated(&kernel(&tail(after), "64"), &["-D", "FIRST=16"]).contains("shfl_down");
+    let shuffles = |after| migrated(&kernel(&tail(after), "64"), &["-D", "FIRST=16"]).contains("cg::reduce");
     assert!(shuffles("#ifdef DUMP\n  out[t] = t;\n#endif\n"));
     assert!(!shuffles("#ifdef DUMP\n  out[t] = s[t];\n#endif\n"));
 }
@@ -83,7 +83,7 @@ fn a_header_is_rewritten_for_the_macros_of_all_its_includers() {
         let files = [("sum.cuh", kernel(&tail(""), "64")), ("a.cu", unit(firsts[0])), ("b.cu", unit(firsts[1]))];
         let project = Project::of(&files);
         assert_eq!(project.run(&["apply"]).status, Some(0));
-        project.text("sum.cuh").contains("shfl_down")
+        project.text("sum.cuh").contains("::reduce")
     };
     assert!(shuffles([16, 16]));
     assert!(!shuffles([16, 32]));

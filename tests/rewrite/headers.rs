@@ -1,6 +1,6 @@
 //! Where `cooperative_groups.h` goes, and where it may not.
 
-use crate::common::{Project, entries};
+use crate::common::Project;
 use crate::kernel;
 
 const HELPER: &str = "__device__ inline int across(int x) { return __shfl_xor(x, 1); }\n";
@@ -45,10 +45,9 @@ fn a_header_that_cannot_take_it_gets_intrinsics() {
 }
 
 #[test]
-fn an_old_dialect_makes_the_include_an_assumption() {
+fn an_old_dialect_gets_intrinsics() {
     let main = kernel(" out[threadIdx.x] = __ballot(in[threadIdx.x]); ", "64");
     let project = Project::of(&[("main.cu", &*main), ("Makefile", "NVCCFLAGS = -std=c++11\n")]);
-    let safety = |flags: &[&str]| entries(&project.report(flags), "findings")[0]["fix"]["safety"].clone();
-    assert_eq!(safety(&[]), "assumed");
-    assert_eq!(safety(&["--style", "intrinsics"]), "safe");
+    assert_eq!(project.run(&["apply"]).status, Some(0));
+    assert_eq!(project.text("main.cu"), main.replace("__ballot(", "__ballot_sync(0xffffffffu, "));
 }

@@ -3,6 +3,7 @@
 mod builds;
 #[path = "../common/mod.rs"]
 mod common;
+mod forms;
 mod headers;
 mod refusals;
 mod texts;

@@ -35,7 +35,7 @@ fn a_split_across_a_preprocessor_conditional() {
 }
 
 #[test]
-fn a_constructor_that_spare_threads_would_run() {
+fn a_constructor_that_idle_threads_would_run() {
     let ticket = "struct Ticket { int number; __device__ Ticket(int* next) : number(atomicAdd(next, 1)) {} };\n";
     let body = "if (threadIdx.x < n) { Ticket mine(out); __syncthreads(); out[1 + threadIdx.x] = mine.number; }";
     assert_refused(&format!("{ticket}{}", kernel(body, "64")), "its constructor");

@@ -1,10 +1,12 @@
 //! Finds the launches of a unit, and their shapes and constant arguments, by following the code that makes them.
 
 mod checks;
+mod evaluate;
 mod factors;
 mod follow;
 mod open;
 mod provenance;
+mod record;
 mod value;
 
 use std::collections::BTreeSet;

@@ -1,6 +1,6 @@
 //! What host code is known to hold in an integer or a `dim3`.
 
-use crate::ir::{Type, TypeId, Unit};
+use crate::ir::{FunctionId, Type, TypeId, Unit};
 
 const MOST_VALUES: usize = 12;
 
@@ -54,6 +54,8 @@ pub enum Value {
     Int(Ints),
     /// One of several `dim3`s.
     Dims(Vec<[Ints; 3]>),
+    /// The kernels that a name may mean, in a variable that never changes.
+    Kernel(Vec<FunctionId>),
 }
 
 impl Default for Value {
@@ -80,6 +82,7 @@ impl Value {
         let loosen = |ints: &Ints| Ints { exact: false, ..ints.clone() };
         match self {
             Value::Int(ints) => Value::Int(loosen(ints)),
+            Value::Kernel(_) => self.clone(),
             Value::Dims(dims) => Value::Dims(dims.iter().map(|dim| dim.each_ref().map(loosen)).collect()),
         }
     }

@@ -8,9 +8,10 @@ pub mod preprocessed;
 
 use std::ops::Range;
 
-pub use self::expand::Token;
 use self::preprocessed::{Inclusion, Preprocessed, is_built_in};
 use crate::project::lexer::Kind;
+pub use crate::project::macros::Token;
+use crate::project::macros::join;
 pub use crate::project::outline::DEEPEST;
 use crate::source::{Loc, Span};
 
@@ -120,7 +121,7 @@ impl<'a> Text<'a> {
         if first.is_plain() && last.is_plain() {
             return Loc { span: Span { end: last.at().end, ..first.at() }, in_macro: None };
         }
-        let path = expand::join(&first.path, &last.path);
+        let path = join(&first.path, &last.path);
         let span = *path.iter().rfind(|step| path[0].contains(**step)).unwrap_or(&path[0]);
         Loc { span, in_macro: path.last().copied().filter(|&inner| inner != span && !is_built_in(inner.file)) }
     }

@@ -1,6 +1,6 @@
 //! Lifts the block barriers of one function.
 
-use super::calls::{SpareCall, guard_call, has_conditional_barrier, isolate, merge_calls};
+use super::calls::{IdleCall, guard_call, has_conditional_barrier, isolate, merge_calls};
 use super::jumps::{Deferral, remove_gotos, result, returns_nothing};
 use super::split::{Part, Site, Sites, split};
 use super::switch::to_branches;
@@ -17,17 +17,31 @@ use crate::source::Span;
 pub struct Lifter {
     /// Every barrier is to be lifted, and not only those that were reported.
     pub(super) all: bool,
-    pub(super) calls: Vec<SpareCall>,
+    pub(super) calls: Vec<IdleCall>,
 }
 
-/// Returns the calls that now bring spare threads.
-pub fn lift_barriers(draft: &mut Draft) -> Attempt<Vec<SpareCall>> {
-    let mut lifter = Lifter { all: draft.has_spare_threads, calls: Vec::new() };
+/// Returns the calls that now bring idle threads.
+pub fn lift_barriers(draft: &mut Draft) -> Attempt<Vec<IdleCall>> {
+    if exits_in_ptx(draft.function) {
+        return Err(Refusal::new("inline PTX ends threads that would have to stay", "write that `exit` as a `return`"));
+    }
+    let mut lifter = Lifter { all: draft.has_idle_threads, calls: Vec::new() };
     draft.edit(|draft, body| {
         lifter.defer_returns(draft, body)?;
         lifter.lift(draft, body)
     })?;
     Ok(lifter.calls)
+}
+
+fn exits_in_ptx(function: &ir::Function) -> bool {
+    let mut found = false;
+    ir::Node::Stmt(&function.body).walk(&mut |node| {
+        if let ir::Node::Stmt(ir::Stmt { kind: ir::StmtKind::Asm(asm), .. }) = node {
+            let jumps = ir::ptx::instructions(&asm.text).into_iter().filter_map(|instruction| instruction.jump());
+            found |= jumps.into_iter().any(|jump| !matches!(jump, ir::ptx::Jump::Branch(_)));
+        }
+    });
+    found
 }
 
 pub(super) fn holds_barrier<'a>(draft: &Draft<'a>, node: &Node<'a>) -> bool {
@@ -78,10 +92,10 @@ impl Lifter {
     /// Keeps threads in the function up to its last barrier.
     fn defer_returns<'a>(&mut self, draft: &mut Draft<'a>, body: &mut Body<'a>) -> Attempt<()> {
         let parts = |node: &Node| node.exits().iter().any(|exit| exit.0 == Jump::Return && exit.1 < Uniformity::Block);
-        let first = if draft.has_spare_threads { Some(0) } else { body.nodes.iter().position(parts) };
+        let first = if draft.has_idle_threads { Some(0) } else { body.nodes.iter().position(parts) };
         let is_early = |first: &usize| {
             let rest = &body.nodes[*first..];
-            draft.has_spare_threads || (rest.iter().any(|node| self.matters(draft, node)) && !returns_last(draft, rest))
+            draft.has_idle_threads || (rest.iter().any(|node| self.matters(draft, node)) && !returns_last(draft, rest))
         };
         let Some(first) = first.filter(is_early) else { return Ok(()) };
         isolate_returns(draft, body)?;
@@ -102,13 +116,13 @@ impl Lifter {
         }
         let mut value = match &values[..] {
             [] if !returns_nothing(draft) => Some(result(draft)?.zero()),
-            [only] if !draft.has_spare_threads && is_same_later(draft, only, at) => Some(only.clone()),
+            [only] if !draft.has_idle_threads && is_same_later(draft, only, at) => Some(only.clone()),
             _ => None,
         };
         if value.is_none() {
             body.nodes.extend(deferral.declare_result(draft, at)?);
         }
-        if draft.has_spare_threads {
+        if draft.has_idle_threads {
             let (name, flag) = (draft.reserve("active"), deferral.flag(draft));
             add_parameter(draft, "bool", &name, "true")?;
             draft.speller.names[flag.0] = name;

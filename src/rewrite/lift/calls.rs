@@ -10,13 +10,13 @@ use crate::rewrite::draft::Draft;
 use crate::rewrite::parameter::pass_argument;
 use crate::rewrite::program::Barrier;
 use crate::rewrite::syntax::{
-    Arguments, Body, CallEdit, Kind, Local, Node, Piece, Precedence, Test, Text, element_type, text,
+    Arguments, Body, CallEdit, Kind, Local, Node, Piece, Precedence, Test, Text, element_type, scalar_type, text,
 };
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Loc;
 
-/// A call that spare threads now make as well.
-pub struct SpareCall {
+/// A call that idle threads now make as well.
+pub struct IdleCall {
     pub callee: Loc,
     /// The arguments that are not for them what they would have been.
     pub stand_ins: BTreeSet<usize>,
@@ -112,6 +112,19 @@ pub fn isolate<'a>(draft: &mut Draft<'a>, mut node: Node<'a>) -> Attempt<Vec<Nod
     }
 
     let (mut nodes, mut guard, mut agree) = (Vec::new(), Test::TRUE, Uniformity::Block);
+    let is_conditional = path.windows(2).any(|pair| condition_of(pair[0], pair[1]).is_some());
+    for pair in path.windows(2) {
+        for earlier in sequenced_before(pair[0], pair[1]) {
+            if draft.speller.moved_to(earlier).is_some() || draft.effects.is_stable(earlier, at) {
+                continue;
+            }
+            if is_conditional || may_bind(draft, pair[0]) && is_lvalue(draft.unit, earlier) {
+                return Err(tangled());
+            }
+            let ty = draft.type_of(earlier);
+            nodes.push(draft.temporary("earlier", earlier, ty, at));
+        }
+    }
     for (cond, taken) in path.windows(2).filter_map(|pair| condition_of(pair[0], pair[1])) {
         if draft.speller.moved_to(cond).is_none() && !draft.effects.is_stable(cond, at) {
             let value = match guard.is_true() {
@@ -147,8 +160,31 @@ pub fn isolate<'a>(draft: &mut Draft<'a>, mut node: Node<'a>) -> Attempt<Vec<Nod
     Ok(nodes)
 }
 
+/// The operands of `parent` whose values C++ takes before it evaluates `child`.
+fn sequenced_before<'a>(parent: &'a Expr, child: &Expr) -> Vec<&'a Expr> {
+    let is_in_order = matches!(
+        parent.kind,
+        ExprKind::Construct { .. } | ExprKind::Index { .. } | ExprKind::Binary(BinaryOp::Shl | BinaryOp::Shr, ..)
+    );
+    let earlier = operands(parent).into_iter().take_while(|operand| is_in_order && !std::ptr::eq(*operand, child));
+    earlier.map(|it| if let ExprKind::Designated { value, .. } = &it.kind { &**value } else { it }).collect()
+}
+
+/// Whether a new object may keep a reference to what it is made from.
+fn may_bind(draft: &Draft, made: &Expr) -> bool {
+    let unit = draft.unit;
+    match &made.kind {
+        ExprKind::Construct { constructor: Some(id), .. } => unit[*id].params.iter().any(|it| unit.is_reference(*it)),
+        ExprKind::Construct { .. } => {
+            let mut fields = unit.class_of(made.ty).into_iter().flat_map(|class| &class.fields);
+            fields.any(|field| matches!(unit[field.ty], Type::Reference(_)))
+        }
+        _ => false,
+    }
+}
+
 /// Makes a lone call harmless for the threads that fail the guard.
-pub fn guard_call<'a>(draft: &mut Draft<'a>, node: &Node<'a>, guard: Test<'a>) -> Attempt<Vec<SpareCall>> {
+pub fn guard_call<'a>(draft: &mut Draft<'a>, node: &Node<'a>, guard: Test<'a>) -> Attempt<Vec<IdleCall>> {
     if guard.is_true() {
         return Ok(Vec::new());
     }
@@ -188,11 +224,15 @@ pub fn guard_call<'a>(draft: &mut Draft<'a>, node: &Node<'a>, guard: Test<'a>) -
             if call.object.iter().any(|object| !is_harmless_lvalue(draft, object)) {
                 return Err(unguardable());
             }
-            let stand_ins: BTreeSet<_> =
+            let mut stand_ins: BTreeSet<_> =
                 (0..call.args.len()).filter(|&index| !draft.effects.is_free(&call.args[index])).collect();
+            let guarded_defaults = defaults_to_guard(draft, first, call.args.len())?;
+            stand_ins.extend(&guarded_defaults);
+            let before = text![test(draft, &guard, Precedence::Or), " ? ("];
+            edit.wraps.extend(guarded_defaults.into_iter().map(|index| (index, before.clone(), text![") : 0"])));
             let flag = test(draft, &guard, Precedence::Assignment);
             pass_argument(draft, (expr, call), (first, None), edit, flag)?;
-            Ok(callees.into_iter().map(|callee| SpareCall { callee, stand_ins: stand_ins.clone() }).collect())
+            Ok(callees.into_iter().map(|callee| IdleCall { callee, stand_ins: stand_ins.clone() }).collect())
         }
         _ => Err(Refusal::new(
             "every thread must give this collective a value, and only you know a neutral one",
@@ -201,9 +241,27 @@ pub fn guard_call<'a>(draft: &mut Draft<'a>, node: &Node<'a>, guard: Test<'a>) -
     }
 }
 
+/// The parameters past those given whose defaults idle threads may not evaluate.
+fn defaults_to_guard(draft: &Draft, callee: Loc, given: usize) -> Attempt<Vec<usize>> {
+    let &(unit, function) = draft.program.copies(callee).first().ok_or_else(Refusal::macro_in_the_way)?;
+    let mut found = Vec::new();
+    for (index, param) in function.params.iter().enumerate().skip(given) {
+        let Some(default) = unit[*param].default.as_deref() else { continue };
+        let is_empty_object = matches!(&written(default).kind, ExprKind::Construct { args, .. } if args.is_empty());
+        if is_empty_object || draft.program.sema(unit).effects(default).is_empty() {
+            continue;
+        }
+        if !matches!(unit[written(default).ty], Type::Int { .. } | Type::Float { bytes: 4.. } | Type::Pointer(_)) {
+            return Err(unguardable());
+        }
+        found.push(index);
+    }
+    Ok(found)
+}
+
 fn unguardable() -> Refusal {
     Refusal::new(
-        "every thread must make the call, but the spare threads cannot evaluate its arguments",
+        "every thread must make the call, but the idle threads cannot evaluate its arguments",
         "give the arguments variables of their own above the branch",
     )
 }
@@ -219,31 +277,58 @@ fn by_reference(draft: &Draft, callee: Loc, index: usize) -> bool {
 
 fn is_harmless_lvalue(draft: &Draft, expr: &Expr) -> bool {
     draft.effects.is_harmless(expr)
-        || (is_lvalue(expr) && draft.effects.is_pure(expr) && !draft.effects.address_loads(expr))
+        || (is_lvalue(draft.unit, expr) && draft.effects.is_pure(expr) && !draft.effects.address_loads(expr))
 }
 
-/// What the spare threads pass for an argument, or `None` if they can evaluate it.
+/// What the idle threads pass for an argument, or `None` if they can evaluate it.
 fn stand_in<'a>(draft: &mut Draft<'a>, arg: &'a Expr, by_reference: bool) -> Attempt<Option<Text<'a>>> {
-    let is_variable = matches!(written(arg).kind, ExprKind::Var(_) | ExprKind::Lambda { .. });
+    let is_variable = match written(arg).kind {
+        ExprKind::Var(var) => by_reference || !draft.effects.may_be_unbound(var),
+        ref other => matches!(other, ExprKind::Lambda { .. }),
+    };
     let is_empty_object = matches!(&written(arg).kind, ExprKind::Construct { args, .. } if args.is_empty());
     if is_variable || is_empty_object || draft.speller.moved_to(arg).is_some() || draft.effects.is_harmless(arg) {
         return Ok(None);
     }
-    if by_reference && is_lvalue(arg) {
+    if by_reference && is_lvalue(draft.unit, arg) {
         return if is_harmless_lvalue(draft, arg) { Ok(None) } else { Err(unguardable()) };
     }
     // The stand-in has the argument's own type, or `?:` would pick another overload or instance.
     let declared = element_type(&draft.speller, draft.function, arg);
     Ok(Some(match (&draft.unit[written(arg).ty], declared) {
+        _ if matches!(&written(arg).kind, ExprKind::Call(call) if call.notation == ir::Notation::Unwritten) => {
+            return Err(unguardable());
+        }
         (Type::Bool, _) => text!["false"],
         (Type::Int { bytes: 4.., .. }, Some(declared)) => declared.zero(),
-        (Type::Int { bytes: 4.., .. } | Type::Float { .. } | Type::Pointer(_) | Type::Array { .. }, _) => text!["0"],
+        (Type::Int { bytes: 4.., .. } | Type::Float { bytes: 4.. } | Type::Pointer(_) | Type::Array { .. }, _) => {
+            text!["0"]
+        }
         (Type::Record(record), _) if !draft.unit[*record].trivial => return Err(unguardable()),
         _ => {
             let ty = draft.type_of(arg);
             draft.spelled(ty)?.typed_zero()
         }
     }))
+}
+
+fn have_one_type<'a>(draft: &Draft<'a>, a: &'a Expr, b: &'a Expr) -> bool {
+    let spelled = |expr| {
+        let ty = element_type(&draft.speller, draft.function, expr)?;
+        draft.speller.spell(&ty.declare(text![], false)).ok()
+    };
+    match draft.unit[written(a).ty] {
+        Type::Unknown => spelled(a).is_some_and(|ty| Some(ty) == spelled(b)),
+        _ => written(a).ty == written(b).ty,
+    }
+}
+
+/// The type of a parameter, if both calls can mean only one function and that takes a number there.
+fn number_parameter(draft: &Draft, call: &Call, other: &Call, index: usize) -> Option<&'static str> {
+    let &[callee] = call.callee.targets() else { return None };
+    let (unit, function) = (draft.unit, &draft.unit[callee]);
+    let is_sure = other.callee.targets() == [callee] && function.templating == ir::Templating::Plain;
+    scalar_type(&unit[unit[*function.params.get(index)?].ty]).filter(|_| is_sure)
 }
 
 /// One call for those of two arms, if they differ only in the values that they pass.
@@ -272,19 +357,23 @@ pub fn merge_calls<'a>(
         merged.push(if index > 0 { ", " } else { "" });
         if sources.bytes(ours.argument(index)) == sources.bytes(theirs.argument(index)) && same_variables {
             merged.push(a);
-        } else if written(a).ty == written(b).ty
-            && callee.is_none_or(|callee| !by_reference(draft, callee, index) || is_lvalue(a) && is_lvalue(b))
-        {
-            merged.push(text![
-                test.text(&draft.speller, Precedence::Or),
-                " ? ",
-                (a, Precedence::Or),
-                " : ",
-                (b, Precedence::Or)
-            ]);
-        } else {
+            continue;
+        }
+        let is_bound = callee.is_some_and(|callee| by_reference(draft, callee, index));
+        if is_bound && !(is_lvalue(draft.unit, a) && is_lvalue(draft.unit, b)) {
             return Ok(None);
         }
+        // `?:` would convert values of two types to a common one, and not each to the parameter's.
+        let cast = match have_one_type(draft, a, b) {
+            true => None,
+            false if let Some(ty) = number_parameter(draft, call, other, index) => Some(ty),
+            false => return Ok(None),
+        };
+        let arm = |value: &'a Expr| match cast {
+            Some(ty) => text!["(", ty, ")", (value, Precedence::Unary)],
+            None => text![(value, Precedence::Or)],
+        };
+        merged.push(text![test.text(&draft.speller, Precedence::Or), " ? ", arm(a), " : ", arm(b)]);
     }
     merged.push(")");
     if !keeps_result(&then) {

@@ -1,4 +1,4 @@
-//! The objects that spare threads may make, though they made none before.
+//! The objects that idle threads may make, though they made none before.
 
 use crate::ir::{self, Expr, ExprKind, Function, Record, Role, Type, UnaryOp, Unit};
 use crate::sema::{Effects, Sema};

@@ -18,7 +18,7 @@ fn clauses(expr: &Expr) -> Vec<&Expr> {
     }
 }
 
-/// The counters of a `for` loop whose head spare threads may run too, with no effect on anything else.
+/// The counters of a `for` loop whose head idle threads may run too, with no effect on anything else.
 pub fn counters(draft: &mut Draft, looped: &Loop, span: Span) -> Option<Vec<VarId>> {
     let (source, mut counters, mut values) = (looped.source, Vec::new(), vec![looped.source.cond.as_ref()?]);
     let mut starts = Vec::new();

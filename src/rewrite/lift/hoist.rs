@@ -13,6 +13,7 @@ use crate::rewrite::syntax::{
     words,
 };
 use crate::rewrite::{Attempt, Refusal};
+use crate::sema::{Usage, holders};
 use crate::source::Span;
 
 /// A run of statements between two lifted sites.
@@ -225,7 +226,7 @@ fn take_variable_apart<'a>(
             let qualifiers: String = qualifiers.iter().filter(|it| it.0).map(|it| it.1).collect();
             Some(TypeName::builtin(&format!("{qualifiers}{name}*")))
         };
-        let ty = declared.ty.or_else(deduced).filter(|_| is_lvalue(init) && declared.has_equals);
+        let ty = declared.ty.or_else(deduced).filter(|_| is_lvalue(unit, init) && declared.has_equals);
         let ty = ty.ok_or_else(|| cannot_keep(&name, "it is a reference that cannot become a pointer"))?;
         dereference(draft, var, &name)?;
         set_apart(piece, text![name], ty, text!["&", (init, Precedence::Unary)], true, at);
@@ -271,27 +272,56 @@ fn take_variable_apart<'a>(
         let (name, constant) = (text![name], unit[var].is_const && !matches!(unit[unit[var].ty], Type::Pointer(_)));
         let local = Local { name, ty, value: Some(value), constant, movable: true, is_users: true };
         piece.hoisted.push(Node::new(Kind::Local(local), at));
+    } else if is_bound_as_const(draft, var) {
+        let storage = draft.reserve(&format!("{name}_value"));
+        let TypeName::Spelled { before, after, zero } = ty.clone() else { return Err(Refusal::macro_in_the_way()) };
+        let before = text![draft.speller.spell(&before)?.trim_ascii_end(), "& "];
+        set_apart(piece, text![&*storage], ty, value, true, at);
+        let (ty, value) = (TypeName::Spelled { before, after, zero }, Some(text![storage]));
+        let view = Local { name: text![name], ty, value, constant: true, movable: true, is_users: true };
+        piece.hoisted.push(Node::new(Kind::Local(view), at));
+        piece.sole_value = None;
     } else {
         set_apart(piece, text![name], ty, value, true, at);
     }
     Ok(())
 }
 
-pub fn is_lvalue(expr: &Expr) -> bool {
+pub fn is_lvalue(unit: &Unit, expr: &Expr) -> bool {
     match &expr.kind {
-        ExprKind::Member { base, arrow, .. } => *arrow || is_lvalue(base),
+        ExprKind::Member { base, arrow, .. } => *arrow || is_lvalue(unit, base),
+        ExprKind::Call(call) => {
+            let gives_reference = |id: &ir::FunctionId| matches!(unit[unit[*id].result], Type::Reference(_));
+            !call.callee.targets().is_empty() && call.callee.targets().iter().all(gives_reference)
+        }
         ExprKind::Cast { to_reference, .. } => *to_reference,
         kind => matches!(kind, ExprKind::Var(_) | ExprKind::Index { .. } | ExprKind::Unary(ir::UnaryOp::Deref, _)),
     }
 }
 
+/// Puts `*` before each use of a reference that has become a pointer, in `sizeof` and in other builds' code too.
 fn dereference(draft: &mut Draft, var: VarId, name: &str) -> Attempt<()> {
-    let mentions = draft.effects.variables.get(&var).map(|usage| usage.mentions.clone()).unwrap_or_default();
-    for mention in mentions {
-        if mention.loc.in_macro.is_some() {
-            return Err(Refusal::macro_in_the_way());
+    let (declared, usage) = (&draft.unit[var], &draft.effects.variables[&var]);
+    let scope = Span { start: declared.loc.span.end, ..usage.scope.ok_or_else(Refusal::macro_in_the_way)? };
+    if draft.macro_names(scope, &declared.name) || declared.loc.in_macro.is_some() {
+        return Err(Refusal::macro_in_the_way());
+    }
+    let mut is_copied = false;
+    ir::Node::Stmt(&draft.function.body).walk_exprs(&mut |expr| {
+        if let ExprKind::Lambda { captures, .. } = &expr.kind {
+            is_copied |= captures.iter().any(|capture| matches!(capture, Capture::Copy(copied) if *copied == var));
         }
-        let span = mention.loc.span;
+    });
+    if is_copied {
+        return Err(cannot_keep(name, "a lambda copies what it refers to"));
+    }
+    let namesakes =
+        draft.effects.variables.iter().filter(|(id, _)| **id != var && draft.unit[**id].name == declared.name);
+    let hidden = Vec::from_iter(namesakes.filter_map(|(_, usage)| usage.scope).filter(|inner| scope.contains(*inner)));
+    for span in uses_of(draft, &declared.name, scope) {
+        if hidden.iter().any(|inner| inner.contains(span)) {
+            continue;
+        }
         let next = draft.speller.sources.tokens(Span { start: span.end, ..draft.function.span }).next();
         let before = draft.speller.sources.bytes(Span { start: span.start - 1, end: span.start, ..span });
         let is_postfix = next.is_some_and(|next| next.is_any(&[".", "->", "[", "(", "++", "--"]));
@@ -301,9 +331,30 @@ fn dereference(draft: &mut Draft, var: VarId, name: &str) -> Attempt<()> {
     Ok(())
 }
 
+/// Where some code spells a name that is no member's.
+fn uses_of(draft: &Draft, name: &str, code: Span) -> Vec<Span> {
+    let tokens: Vec<_> = draft.speller.sources.tokens(code).collect();
+    let named = tokens.windows(2).filter(|pair| pair[1].is(name) && !pair[0].is_any(&[".", "->", "::"]));
+    named.map(|pair| pair[1].span).collect()
+}
+
+/// Whether a call picks its overload by the `const` of an object that it is given.
+fn is_bound_as_const(draft: &Draft, var: VarId) -> bool {
+    let (unit, mut found) = (draft.unit, false);
+    ir::Node::Stmt(&draft.function.body).walk_exprs(&mut |expr| {
+        let ExprKind::Call(call) = &expr.kind else { return };
+        let binds = |at: usize| {
+            call.callee.targets().iter().any(|id| unit[*id].params.get(at).is_some_and(|it| unit.is_reference(*it)))
+        };
+        let bound = call.args.iter().enumerate().filter(|(at, _)| binds(*at)).map(|(_, arg)| arg);
+        found |= call.object.iter().chain(bound).any(|given| holders(unit, given).contains(&var));
+    });
+    found && unit[var].is_const && matches!(unit[unit[var].ty], Type::Record(_) | Type::Unknown)
+}
+
 /// Readies a variable for an outer scope, where its name may mean something else, and returns its name there.
 pub fn widen_scope(draft: &mut Draft, var: VarId) -> Attempt<String> {
-    let (unit, sources) = (draft.unit, draft.speller.sources);
+    let unit = draft.unit;
     let name = &*unit[var].name;
     let Some(scope) = draft.effects.variables.get(&var).and_then(|usage| usage.scope) else { return Ok(name.into()) };
     if let Some(known) = draft.hoisted.get(&var) {
@@ -314,12 +365,14 @@ pub fn widen_scope(draft: &mut Draft, var: VarId) -> Attempt<String> {
     let overlaps = |other: Span| other.contains(scope) || other.start >= scope.end && outlasts(draft, other, scope);
     let mut clashes =
         namesakes.iter().any(|(id, usage)| draft.hoisted.contains_key(id) || usage.scope.is_none_or(overlaps));
-    let tokens: Vec<_> = sources.tokens(draft.function.span).collect();
-    let named = tokens.windows(2).filter(|pair| pair[1].is(name) && !pair[0].is_any(&[".", "->", "::"]));
-    let (inside, outside): (Vec<_>, Vec<_>) = named.map(|pair| pair[1].span).partition(|span| scope.contains(*span));
+    let named = uses_of(draft, name, draft.function.span);
+    let (inside, outside): (Vec<_>, Vec<_>) = named.into_iter().partition(|span| scope.contains(*span));
     let is_namesake =
         |span: Span| namesakes.iter().any(|(_, usage)| usage.scope.is_some_and(|scope| scope.contains(span)));
-    clashes |= !outside.into_iter().all(is_namesake);
+    let later = Span { start: scope.end, ..draft.function.span };
+    let has_own_meaning = |(_, usage): &(&VarId, &Usage)| usage.mentions.iter().any(|it| later.contains(it.loc.span));
+    clashes |= !outside.into_iter().all(is_namesake)
+        || draft.macro_names(later, name) && !namesakes.iter().any(has_own_meaning);
 
     let mut new_name = name.to_owned();
     if clashes {

@@ -50,7 +50,7 @@ impl<'a> Deferral<'a> {
         let Some(first) = nodes.iter().position(|node| node.exits_by(&self.jump)) else { return Ok((nodes, self)) };
         let mut rest = nodes.split_off(first);
         let at = rest[0].span;
-        if let Some(test) = self.bare_guard(&rest[0]).filter(|_| observed) {
+        if let Some(test) = self.bare_guard(draft, &rest[0]).filter(|_| observed) {
             // `if (c) return;` needs no more than `active = !c`.
             let guard = rest.remove(0);
             let constant = !rest.iter().any(|node| node.exits_by(&self.jump));
@@ -77,10 +77,11 @@ impl<'a> Deferral<'a> {
     }
 
     /// The test of an `if` that does nothing but jump.
-    fn bare_guard(&self, node: &Node<'a>) -> Option<Test<'a>> {
+    fn bare_guard(&self, draft: &Draft<'a>, node: &Node<'a>) -> Option<Test<'a>> {
         let Kind::If(branch) = &node.kind else { return None };
         let [Node { kind: Kind::Jump { jump, value, .. }, .. }] = &branch.then.nodes[..] else { return None };
-        let is_bare = *jump == self.jump && (value.is_none() || self.result.is_none());
+        // With no variable for it, a value is evaluated later, unless it is a call that returns nothing.
+        let is_bare = *jump == self.jump && (value.is_none() || self.result.is_none() && !returns_nothing(draft));
         (is_bare && branch.otherwise.is_none() && !branch.rigid).then(|| branch.test.clone())
     }
 

@@ -50,7 +50,8 @@ impl Lifter {
         draft.effects.guard(span);
         draft.because("make the whole block take every trip of the loop");
 
-        let counters = counters(draft, looped, span).filter(|_| !breaks || ends_soon(looped.source));
+        let needs_no_break = ends_soon(looped.source) && always_ends(draft, looped.source);
+        let counters = counters(draft, looped, span).filter(|_| !breaks || needs_no_break);
         let ragged = counters.as_ref().and_then(|counters| match looped.agree {
             Uniformity::Block => Some(None),
             _ => block_stride_head(draft, looped, counters, span).map(Some),

@@ -1,6 +1,6 @@
 //! Lift: carries a sync out through branches, loops, jumps and calls, to where its whole group runs it.
 //!
-//! The work round it stays with the threads that did it before. The others, the spare threads, only meet the syncs.
+//! The work round it stays with the threads that did it before. The others, the idle threads, only meet the syncs.
 
 mod barriers;
 mod calls;

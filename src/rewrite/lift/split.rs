@@ -352,7 +352,10 @@ fn rejoin<'a>(
 
 /// `value` for the threads that pass the test and `zero` for the rest, where one expression can say that.
 fn guarded_value<'a>(draft: &Draft<'a>, test: &Test<'a>, value: Text<'a>, zero: &Text<'a>) -> Option<Text<'a>> {
-    if zero.is_literally("false") {
+    let is_plain = |root| matches!(root, crate::ir::Node::Expr(expr) if draft.pairs_with_zero(expr));
+    if !draft.speller.roots(&value).into_iter().all(is_plain) {
+        None
+    } else if zero.is_literally("false") {
         Some(text![test.text(&draft.speller, Precedence::And), " && ", value.at(Precedence::And)])
     } else {
         zero.is_literally("0")

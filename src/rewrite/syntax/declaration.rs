@@ -1,29 +1,11 @@
 //! Types as text: taken from the user's declarations, since the IR has resolved their names away.
 
-use super::{Lexed, Piece, Speller, Text, Token, TokenKind, text};
+use super::{Lexed, Piece, Speller, Text, Token, text};
 use crate::ir::{Expr, ExprKind, Function, Stmt, StmtKind, Type, UnaryOp, VarId, written};
 use crate::source::Span;
 
-/// Words of a declaration that are no part of its type.
-const SPECIFIERS: &[&str] = &[
-    "static",
-    "extern",
-    "inline",
-    "register",
-    "constexpr",
-    "friend",
-    "virtual",
-    "explicit",
-    "__shared__",
-    "__device__",
-    "__host__",
-    "__forceinline__",
-    "__noinline__",
-    "__inline__",
-    "__inline",
-    "__restrict__",
-    "__restrict",
-];
+/// The specifiers of a variable that are no part of its type.
+const SPECIFIERS: &[&str] = &["static", "extern", "register", "constexpr", "__shared__", "__restrict__", "__restrict"];
 
 #[derive(Clone, Debug)]
 pub enum TypeName<'a> {
@@ -48,7 +30,8 @@ impl<'a> TypeName<'a> {
         let before = spaced(tokens);
         let zero = match (ty, tokens) {
             (Type::Bool, _) => text!["false"],
-            (Type::Pointer(_) | Type::Float { .. }, _) => text!["0"],
+            // A build may forbid the conversion of a number to `half`.
+            (Type::Pointer(_) | Type::Float { bytes: 4.. }, _) => text!["0"],
             (Type::Int { .. }, [.., last]) if is_integer_name(last) => text!["0"],
             (Type::Array { .. }, _) => text!["{}"],
             (_, [first, rest @ ..]) if first.is_any(&["struct", "enum", "union", "class"]) => text![spaced(rest), "()"],
@@ -140,47 +123,17 @@ pub struct Declared<'a> {
 /// Takes a declaration apart, unless a macro hides its names.
 pub fn declarators<'a>(speller: &Speller<'a>, stmt: &'a Stmt) -> Option<Vec<Declared<'a>>> {
     let StmtKind::Decl(declarators) = &stmt.kind else { return None };
-    let mut tokens: Vec<_> = speller.sources.tokens(stmt.loc.in_macro.unwrap_or(stmt.loc.span)).collect();
-    tokens.pop_if(|token| token.is(";"));
-    let name_at = |var: VarId| {
-        let loc = speller.unit[var].loc;
-        tokens.iter().position(|token| token.span.start == loc.in_macro.unwrap_or(loc.span).start)
-    };
-    let names: Vec<usize> = declarators.iter().map(|declarator| name_at(declarator.var)).collect::<Option<_>>()?;
-    let starts: Vec<_> = names.iter().map(|&name| declarator_start(&tokens, name)).collect();
-    let specifiers = &tokens[..*starts.first()?];
-    let mut found = Vec::new();
-    for (index, declarator) in declarators.iter().enumerate() {
-        let end = starts.get(index + 1).map_or(Some(tokens.len()), |next| next.checked_sub(1))?;
-        let (own, name) = (tokens.get(starts[index]..end)?, names[index] - starts[index]);
-        found.push(declared(speller, specifiers, own, name, declarator.var, declarator.init.as_ref())?);
-    }
-    Some(found)
+    declarators.iter().map(|declarator| declared(speller, declarator.var, declarator.init.as_ref())).collect()
 }
 
-/// The first of the `*`, `&` and `(` before a name.
-fn declarator_start(tokens: &[Token], name: usize) -> usize {
-    let prefix = ["*", "&", "&&", "(", "const", "volatile", "__restrict__", "__restrict"];
-    let start = name - tokens[..name].iter().rev().take_while(|token| token.is_any(&prefix)).count();
-    (start..name).find(|&at| tokens[at].kind == TokenKind::Punctuation).unwrap_or(name)
-}
-
-fn declared<'a>(
-    speller: &Speller<'a>,
-    specifiers: &[Token<'a>],
-    own: &[Token<'a>],
-    name: usize,
-    var: VarId,
-    init: Option<&'a Expr>,
-) -> Option<Declared<'a>> {
-    let (prefix, rest) = (&own[..name], own.get(name + 1..)?);
-    let mut depth: i32 = prefix.iter().map(Token::nesting).sum();
-    let suffix_length = rest.iter().position(|token| {
-        let ends = depth == 0 && token.is_any(&["=", "(", "{"]);
-        depth += token.nesting();
-        ends
-    });
-    let (suffix, initialiser) = rest.split_at(suffix_length.unwrap_or(rest.len()));
+fn declared<'a>(speller: &Speller<'a>, var: VarId, init: Option<&'a Expr>) -> Option<Declared<'a>> {
+    let variable = &speller.unit[var];
+    let (spelling, at) = (variable.spelling.as_deref()?, variable.loc.in_macro.unwrap_or(variable.loc.span));
+    let tokens = |span: Span| Vec::from_iter(speller.sources.tokens(span));
+    let (specifiers, own) = (tokens(spelling.specifiers), tokens(spelling.declarator));
+    let initialiser = spelling.initialiser.map(tokens).unwrap_or_default();
+    let name = own.iter().position(|token| token.span.start == at.start)?;
+    let (prefix, suffix) = (&own[..name], &own[name + 1..]);
     let has_equals = initialiser.first().is_some_and(|token| token.is("="));
     let is_reference = prefix.iter().any(|token| token.is("&"));
     let last_star = prefix.iter().rposition(|token| token.is("*"));
@@ -229,58 +182,16 @@ pub fn element_type<'a>(speller: &Speller<'a>, function: &'a Function, lvalue: &
         (base, levels) = (inner, levels + 1);
     }
     let ExprKind::Var(var) = base.kind else { return None };
-    let declared = if function.params.contains(&var) {
-        parameter(speller, function, var)?
-    } else {
-        let mut declaration = None;
-        crate::ir::Node::Stmt(&function.body).walk(&mut |node| match node {
-            crate::ir::Node::Stmt(stmt @ Stmt { kind: StmtKind::Decl(all), .. })
-                if all.iter().any(|d| d.var == var) =>
-            {
-                declaration = Some(stmt).filter(|stmt| stmt.loc.in_macro.is_none());
-            }
-            _ => {}
-        });
-        declarators(speller, declaration?)?.into_iter().find(|declared| declared.var == var)?
-    };
+    let at = speller.unit[var].loc;
+    let declared = declared(speller, var, None).filter(|_| at.in_macro.is_none() && function.span.contains(at.span))?;
     let is_plain = |token: &Token| !token.is_any(&["(", "{"]) && speller.macro_use_at(token.span).is_none();
     (declared.levels == levels && declared.ty.is_some() && declared.element.iter().all(is_plain))
         .then(|| TypeName::from_tokens(&declared.element, &speller.unit[written(lvalue).ty]))
 }
 
-fn parameter<'a>(speller: &Speller<'a>, function: &Function, var: VarId) -> Option<Declared<'a>> {
-    let head = Span { start: function.key.span.end, end: function.body.loc.span.start, ..function.span };
-    let tokens: Vec<_> = speller.sources.tokens(head).collect();
-    let name = tokens.iter().position(|token| token.span.start == speller.unit[var].loc.span.start)?;
-    let first = tokens[..name].iter().rposition(|token| token.is_any(&["(", ","]))? + 1;
-    let end = name + tokens[name..].iter().position(|token| token.is_any(&[")", ",", "="]))?;
-    let start = declarator_start(&tokens, name).max(first);
-    let angles = |bracket| tokens[first..start].iter().filter(|token| token.is(bracket)).count();
-    (start > first && angles("<") == angles(">"))
-        .then(|| declared(speller, &tokens[first..start], &tokens[start..end], name - start, var, None))?
-}
-
 /// A function's result, if it is a value whose type its head spells.
 pub fn result_type<'a>(speller: &Speller<'a>, function: &Function) -> Option<TypeName<'a>> {
-    let mut tokens: Vec<_> = speller.sources.tokens(Span { end: function.key.span.start, ..function.span }).collect();
-    while tokens.first().is_some_and(|token| token.is("template")) {
-        let mut depth = 0;
-        let close = tokens.iter().position(|token| {
-            depth += i32::from(token.is("<")) - i32::from(token.is(">"));
-            depth == 0 && token.is(">")
-        })?;
-        tokens.drain(..=close);
-    }
-    while let [.., _, last] = tokens[..]
-        && last.is("::")
-    {
-        tokens.truncate(tokens.len() - 2);
-    }
-    let is_macro = |token: &Token| speller.unit.macros.iter().any(|known| known.name.as_bytes() == token.text);
-    tokens.retain(|token| !token.is_any(SPECIFIERS));
-    while tokens.len() > 1 && is_macro(&tokens[0]) {
-        tokens.remove(0);
-    }
+    let mut tokens: Vec<_> = speller.sources.tokens(function.result_spelling?).collect();
     if !tokens.iter().any(|token| token.is("*")) {
         tokens.retain(|token| !token.is("const"));
     }

@@ -3,6 +3,7 @@
 mod arguments;
 mod build;
 mod declaration;
+mod expansion;
 mod layout;
 mod lex;
 mod print;

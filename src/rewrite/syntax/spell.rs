@@ -24,7 +24,7 @@ pub struct Speller<'a> {
     pub unit: &'a Unit,
     pub names: Vec<String>,
     /// The function's outermost macro uses, each with the macro's definition.
-    uses: BTreeMap<Span, Span>,
+    pub(super) uses: BTreeMap<Span, Span>,
     /// The expressions that are only a part of what their macro use expands to.
     partial: FxHashSet<*const Expr>,
     moved: FxHashMap<*const Expr, NameId>,
@@ -199,7 +199,7 @@ impl<'a> Speller<'a> {
         Ok(())
     }
 
-    fn write_source(&self, span: Span, usage: Option<Span>, out: &mut Vec<u8>) -> Attempt<()> {
+    pub(super) fn write_source(&self, span: Span, usage: Option<Span>, out: &mut Vec<u8>) -> Attempt<()> {
         let mut done = span.start;
         for (patched, text) in self.patches_in(span, usage) {
             if patched.start >= done {
@@ -213,7 +213,7 @@ impl<'a> Speller<'a> {
     }
 
     /// In order, the wider first where two start together.
-    fn patches_in(&self, span: Span, usage: Option<Span>) -> Vec<(Span, &Text<'a>)> {
+    pub(super) fn patches_in(&self, span: Span, usage: Option<Span>) -> Vec<(Span, &Text<'a>)> {
         let near = self.patches.range((usage, Span { end: 0, ..span })..(usage, Span { start: span.end, ..span }));
         let mut found: Vec<_> = near.map(|(key, text)| (key.1, text)).filter(|(at, _)| span.contains(*at)).collect();
         found.sort_by_key(|(at, _)| (at.start, std::cmp::Reverse(at.end)));
@@ -376,66 +376,6 @@ impl<'a> Speller<'a> {
     fn is_literal(&self, loc: Loc) -> bool {
         let tokens: Vec<_> = loc.in_macro.into_iter().flat_map(|span| self.sources.tokens(span)).collect();
         matches!(tokens[..], [Token { kind: TokenKind::Number, .. }])
-    }
-
-    /// What a whole macro use expands to, one level deep.
-    pub fn expanded_use(&self, usage: Span, patched: Span) -> Attempt<Text<'a>> {
-        let definition = self.uses.get(&usage).filter(|definition| definition.contains(patched));
-        let definition = *definition.ok_or_else(Refusal::macro_in_the_way)?;
-        let (_, body) = self.parameters(definition);
-        Ok(text![&self.spell(&text![Piece::Expansion { body, usage }])?[..]])
-    }
-
-    /// A macro's parameters and body.
-    fn parameters(&self, definition: Span) -> (Vec<&'a [u8]>, Span) {
-        let tokens: Vec<_> = self.sources.tokens(definition).collect();
-        let takes_arguments =
-            matches!(tokens[..], [name, open, ..] if open.is("(") && open.span.start == name.span.end);
-        let head = if takes_arguments { tokens.iter().position(|token| token.is(")")).unwrap_or(0) } else { 0 };
-        let names = tokens.iter().take(head).skip(2).filter(|token| !token.is(",")).map(|token| token.text).collect();
-        (names, Span { start: tokens.get(head + 1).map_or(definition.end, |token| token.span.start), ..definition })
-    }
-
-    fn expansion(&self, body: Span, usage: Span) -> Attempt<Text<'a>> {
-        let (parameters, _) = self.parameters(*self.uses.get(&usage).ok_or_else(Refusal::macro_in_the_way)?);
-        let mut arguments: Vec<Option<Span>> = vec![None];
-        let mut depth = 0;
-        for token in self.sources.tokens(usage).skip(1) {
-            depth -= i32::from(token.is(")"));
-            match arguments.last_mut() {
-                _ if depth == 1 && token.is(",") => arguments.push(None),
-                Some(last) if depth > 0 => *last = Some(Span { end: token.span.end, ..last.unwrap_or(token.span) }),
-                _ => {}
-            }
-            depth += i32::from(token.is("("));
-        }
-        let (patches, mut text, mut done) = (self.patches_in(body, Some(usage)), Text::default(), body.start);
-        for token in self.sources.tokens(body) {
-            if token.is_any(&["#", "##"]) {
-                return Err(Refusal::macro_in_the_way());
-            }
-            let patch = patches.iter().find(|(at, _)| at.start < token.span.end && at.start >= done);
-            if token.span.end <= done {
-                continue;
-            }
-            let start = patch.map_or(token.span.start, |(at, _)| at.start.min(token.span.start)).max(done);
-            text.push(if start > done { " " } else { "" });
-            done = patch.map_or(token.span.end, |(at, _)| at.end.max(token.span.end));
-            let is_it = |name: &&[u8]| *name == token.text || *name == b"..." && token.is("__VA_ARGS__");
-            match parameters.iter().position(is_it).filter(|_| patch.is_none()) {
-                Some(index) if token.is("__VA_ARGS__") => {
-                    let rest = arguments.iter().skip(index).flatten().map(|span| text![*span]);
-                    text.push(Text::join(rest, ", "));
-                }
-                Some(index) => arguments.get(index).copied().flatten().into_iter().for_each(|span| text.push(span)),
-                None => {
-                    let mut patched = Vec::new();
-                    self.write_source(Span { start, end: done, ..body }, Some(usage), &mut patched)?;
-                    text.push(&patched[..]);
-                }
-            }
-        }
-        Ok(text)
     }
 }
 

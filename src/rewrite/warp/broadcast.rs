@@ -53,7 +53,8 @@ fn posted<'a>(draft: &Draft<'a>, nodes: &[Node<'a>]) -> Option<Vec<&'a Expr>> {
         let ExprKind::Var(array) = base.kind else { return None };
         let is_number = matches!(draft.unit[slot.ty], Type::Int { bytes: 4.., .. } | Type::Float { bytes: 4.. });
         let races = draft.hazards.iter().any(|&at| draft.program.facts.hazards[at].first.expr == slot.loc);
-        let is_per_warp = is_part_of_thread(draft, index, [(BinaryOp::Div, 32), (BinaryOp::Shr, 5)]);
+        let is_per_warp =
+            is_part_of_thread(draft, index, [(BinaryOp::Div, WARP.into()), (BinaryOp::Shr, WARP.ilog2())]);
         (is_number && races && is_per_warp && is_own_array(draft, array)).then_some(())?;
         let mut accesses = vec![slot];
         for node in &nodes[1..] {

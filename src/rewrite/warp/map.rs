@@ -2,14 +2,14 @@
 
 use super::ptx::add_masks;
 use super::{FULL_MASK, Lanes, Task, WARP};
-use crate::analysis::{SiteFacts, Uniformity};
+use crate::analysis::{Shape, SiteFacts, Uniformity};
 use crate::builtins::{Builtin, masked_form};
 use crate::ir::{
     self, Call, Expr, ExprKind, Group, Members, Operation, Special, Stmt, StmtKind, Type, assigned, path_to, written,
 };
 use crate::rewrite::draft::Draft;
 use crate::rewrite::parameter::pass_argument;
-use crate::rewrite::syntax::{Arguments, CallEdit, Lexed, Patch, Precedence, Test, Text, text};
+use crate::rewrite::syntax::{Arguments, CallEdit, Lexed, Patch, Precedence, Test, Text, text, words};
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::Span;
 
@@ -86,7 +86,7 @@ pub fn map_site<'a>(draft: &mut Draft<'a>, part: ir::Node<'a>, task: Task, lanes
         task != Task::BlockSync && control.is_none_or(|control| control.among_live < Uniformity::Block);
     draft.names_lanes |= task != Task::BlockSync;
     draft.done.insert(loc);
-    let inline = loc.in_macro.is_some() || !draft.function.body.loc.span.contains(loc.span) || draft.body_is_opaque();
+    let inline = draft.is_out_of_reach(loc);
     let (expr, call) = match part {
         ir::Node::Expr(expr @ Expr { kind: ExprKind::Call(call), .. }) => (expr, &**call),
         ir::Node::Stmt(stmt @ Stmt { kind: StmtKind::Asm(asm), .. }) => {
@@ -212,7 +212,11 @@ pub fn tile_call<'a>(
         return None;
     };
     let is_local = expr.loc.in_macro.is_none_or(|body| body.file == draft.function.span.file);
-    let arguments = Arguments::of(&draft.speller, expr, call).ok().filter(|it| is_local && !it.is_packed)?;
+    let has_whole_block = site.control.is_some_and(|control| control.together == Uniformity::Block);
+    if !is_local || draft.is_out_of_reach(expr.loc) && !has_whole_block {
+        return None;
+    }
+    let arguments = Arguments::of(&draft.speller, expr, call).ok().filter(|it| !it.is_packed)?;
     let width = row.width_argument().map(|index| index + first).filter(|index| *index < call.args.len());
     let (size, spelled) =
         tile_for(draft, site, row, together, width.map(|at| (&call.args[at], arguments.argument(at))))?;
@@ -232,7 +236,7 @@ fn tile_for(
 ) -> Option<(u8, Option<Span>)> {
     let (segment, spelled) = match width.map(|(width, text)| (&written(width).kind, text, width.loc)) {
         None | Some((ExprKind::Special(Special::WarpSize), ..)) => (WARP, None),
-        Some((&ExprKind::Int(width @ (2 | 4 | 8 | 16 | 32)), text, _)) if draft.is_global_constant(text) => {
+        Some((&ExprKind::Int(width @ 2..), text, _)) if is_tile_size(width) && draft.is_global_constant(text) => {
             (width as u8, Some(text))
         }
         Some(_) => return None,
@@ -247,9 +251,28 @@ fn tile_for(
     (is_exact && draft.can_use_tile(size)).then(|| (size, spelled.filter(is_named)))
 }
 
-/// Whether the intrinsic widens its operand, which a tile does not. `None` if it may convert it in another way.
+fn is_tile_size(width: i64) -> bool {
+    width <= WARP.into() && width.count_ones() == 1
+}
+
+/// A tile takes its operand by reference, which device code cannot bind to a constant of the host.
+fn names_constant(draft: &Draft, operand: &Expr) -> bool {
+    let operand = written(operand);
+    match &operand.kind {
+        ExprKind::Conditional { then, otherwise, .. } => {
+            names_constant(draft, then) || names_constant(draft, otherwise)
+        }
+        ExprKind::Int(_) | ExprKind::Float(_) | ExprKind::Constant(_) => {
+            words(draft.speller.sources.bytes(operand.loc.span)).next().is_some()
+        }
+        ExprKind::Var(var) => draft.unit[*var].storage == ir::Storage::Constant,
+        _ => false,
+    }
+}
+
+/// Whether the intrinsic widens or copies its operand, which a tile does not. `None` if it may convert it in another way.
 fn needs_promotion(draft: &Draft, operand: &Expr) -> Option<bool> {
-    let mut promote = draft.unit.bit_field_of(written(operand)).is_some();
+    let mut promote = draft.unit.bit_field_of(written(operand)).is_some() || names_constant(draft, operand);
     for ty in draft.types_of(operand) {
         promote |= match ty {
             Type::Int { bytes: 4.., .. } | Type::Float { bytes: 4.. } => false,
@@ -291,16 +314,22 @@ fn unwrap_tile<'a>(
     Ok(CallEdit { added, ..CallEdit::default() })
 }
 
+pub fn can_partition(draft: &Draft) -> bool {
+    const FIRST_TOOLKIT: (u8, u8) = (11, 0);
+    draft.program.input.oldest_toolkit >= FIRST_TOOLKIT && draft.can_assume_tile(WARP)
+}
+
 /// Replaces `__activemask()` or `coalesced_threads()`.
 fn members<'a>(draft: &mut Draft<'a>, expr: &'a Expr, lanes: Lanes, inline: bool) -> Attempt<()> {
     draft.because("use the lanes that get here, not those that happen to run together");
     let control = draft.program.facts.sites.get(&expr.loc).and_then(|site| site.control);
     let none_left = control.is_some_and(|it| it.together.min(Uniformity::WARP) == it.among_live.min(Uniformity::WARP));
-    let whole_warps = draft.shapes().all(|shape| shape.threads() % 32 == 0);
+    let whole_warps = draft.shapes().all(Shape::is_whole_warps);
+    let none_parted = control.is_some_and(|control| control.together == Uniformity::Block);
     let is_whole = none_left && whole_warps;
     let text = match (matches!(draft.unit[expr.ty], Type::Group(_)), lanes) {
         (true, Lanes::Partition(name)) => text![name],
-        (true, Lanes::Tile(WARP)) if whole_warps && draft.can_declare_groups() => {
+        (true, Lanes::Tile(WARP)) if can_partition(draft) && (!inline || none_parted) => {
             text![draft.namespace(), "::binary_partition(", draft.tile(WARP, None, inline), ", true)"]
         }
         (true, _) => {

@@ -3,7 +3,7 @@
 //! A mask is exactly the lanes that ran together in lock step. It comes from a ballot ahead of each branch, each
 //! trip of a loop and each jump on the way, and a function that part of a warp enters takes it as a parameter.
 
-use super::map::{ballot, map_site, mask_text, sync};
+use super::map::{ballot, can_partition, map_site, mask_text, sync};
 use super::raise::raise_syncs;
 use super::survey::Survey;
 use super::{FULL_MASK, Lanes, Task, WARP, lanes_of};
@@ -22,7 +22,7 @@ const WHOLE: Lanes = Lanes::Tile(WARP);
 /// If the function now takes a mask, returns the narrowest tile that callers may pass for it.
 pub fn name_lanes<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>) -> Attempt<Option<u8>> {
     raise_syncs(draft, body)?;
-    let entering = match draft.has_spare_threads {
+    let entering = match draft.has_idle_threads {
         true => WARP,
         false => lanes_of(draft.program.entry(draft.function, draft.exits_deferred)),
     };
@@ -203,7 +203,7 @@ impl Masks {
             draft.tasks.get(&loc_of(part)) == Some(&Task::Members)
                 && matches!(part, ir::Node::Expr(expr) if matches!(draft.unit[expr.ty], ir::Type::Group(_)))
         };
-        if lanes != WHOLE || !draft.can_use_tile(WARP) || !arm.nodes.iter().any(|node| draft.owns(node, &is_group)) {
+        if lanes != WHOLE || !can_partition(draft) || !arm.nodes.iter().any(|node| draft.owns(node, &is_group)) {
             return new_mask(draft, lanes, test, at, ahead);
         }
         let (name, prefix) = (draft.fresh("members"), draft.namespace());

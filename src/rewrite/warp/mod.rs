@@ -9,6 +9,7 @@ mod order;
 mod places;
 mod ptx;
 mod raise;
+mod reduce;
 mod shuffle;
 mod steps;
 mod survey;
@@ -25,7 +26,7 @@ pub use self::tasks::{Task, adopt_syncs, task_for_defect, task_for_site};
 use super::syntax::NameId;
 use crate::analysis::Uniformity;
 
-pub const WARP: u8 = 32;
+pub const WARP: u8 = crate::warp::WARP_SIZE as u8;
 pub const FULL_MASK: &str = "0xffffffffu";
 
 /// Who takes part in a site.

@@ -58,8 +58,9 @@ pub fn add_masks<'a>(draft: &mut Draft<'a>, stmt: &Stmt, asm: &Asm, mask: Option
 
 /// Where each `shfl.` and `vote.` that lacks `.sync` starts, and its length.
 fn unsynced(text: &[u8]) -> impl Iterator<Item = (usize, usize)> {
-    let needs_sync =
-        |word: &ptx::Instruction| word.opcode.contains('.') && word.intrinsic().is_some_and(|site| site.is_legacy());
+    let needs_sync = |word: &ptx::Instruction| {
+        word.opcode.contains('.') && !word.has("sync") && matches!(word.stem(), "shfl" | "vote")
+    };
     ptx::opcodes(text).filter(move |(_, word)| needs_sync(word)).map(|(at, word)| (at, word.stem().len() + 1))
 }
 

@@ -6,6 +6,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::reduce::Reduction;
 use super::steps::{Access, Step, constant, holds_steps, is_thread_index, only_orders, same};
 use super::tails::{Partner, Role, Tail, same_element};
 use super::{WARP, lanes_of};
@@ -69,10 +70,10 @@ impl<'a> Converter<'_, 'a> {
         // A lane that sits out the steps may have no slot, unless it has just stored to it.
         let has_slot = |slot| tail.is_stored_by_all(self.draft, slot) || self.is_just_stored(earlier, tail.slots[slot]);
         let suits_all = (0..tail.slots.len()).all(has_slot) && tail.is_exact(self.draft, tile, false);
-        let spares_warps =
+        let skips_warps =
             |rank| is_thread_index(self.draft, rank) && self.draft.shapes().any(|it| it.threads() > u32::from(WARP));
         let first_lanes = tail.first_lanes(self.draft).filter(|&(rank, count)| {
-            tile == WARP && (!suits_all || spares_warps(rank)) && tail.is_exact(self.draft, count, true)
+            tile == WARP && (!suits_all || skips_warps(rank)) && tail.is_exact(self.draft, count, true)
         });
         let is_given = |rank: &Expr, count: u8| {
             matches!(guard.map(|it| &written(it).kind), Some(ExprKind::Binary(BinaryOp::Lt, own, bound))
@@ -207,8 +208,11 @@ impl<'a> Converter<'_, 'a> {
             loads.push(Node { control, ..load });
             stores.push(Node { control, ..store });
         }
+        let reduction = Reduction::of(draft, &nodes, tail, tile);
+        let reduced = nodes.split_off(nodes.len() - reduction.as_ref().map_or(0, |it| it.statements));
         let mut body = Body::of(nodes);
         Fetcher { draft, tail, registers: &registers, tile, next_step: 0 }.fetch_in(&mut body);
+        body.nodes.extend(reduction.map(|it| it.statement(draft, registers[0].0, &reduced[0])));
         draft.because("keep the steps in a register and shuffle, in the same order of operations");
         loads.into_iter().chain(body.nodes).chain(stores).collect()
     }

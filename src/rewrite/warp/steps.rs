@@ -10,6 +10,7 @@ use crate::rewrite::draft::Draft;
 use crate::rewrite::syntax::{Kind, Lexed, Node, Precedence, Text, TokenKind, text};
 use crate::sema::Effects;
 use crate::sema::constant::fold;
+use crate::warp::{LAST_LANE, WARP_SIZE};
 
 /// What a reduction's operator may do, so that a lane whose result is never used can give it any values.
 const COMPUTES: Effects =
@@ -250,5 +251,5 @@ pub fn is_part_of_thread<'a>(draft: &Draft<'a>, expr: &'a Expr, forms: [(BinaryO
 }
 
 pub fn is_lane<'a>(draft: &Draft<'a>, expr: &'a Expr) -> bool {
-    is_part_of_thread(draft, expr, [(BinaryOp::Rem, 32), (BinaryOp::BitAnd, 31)])
+    is_part_of_thread(draft, expr, [(BinaryOp::Rem, WARP_SIZE as u32), (BinaryOp::BitAnd, LAST_LANE as u32)])
 }

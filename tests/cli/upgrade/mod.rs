@@ -7,7 +7,7 @@ mod libraries;
 mod textures;
 
 use crate::common::{Project, repository};
-use crate::fixtures::{CLEAN, assert_says, unsized_shuffle};
+use crate::fixtures::{CLEAN, assert_says, assumed_shuffle};
 
 const UPGRADE: [&str; 3] = ["apply", "--from-toolkit", "8.0"];
 
@@ -65,7 +65,7 @@ fn the_undo_takes_the_new_header_away() {
 #[test]
 fn one_list_has_all_that_still_blocks_the_build() {
     let project = Project::of(&[
-        ("a.cu", unsized_shuffle("a").as_str()),
+        ("a.cu", assumed_shuffle("a").as_str()),
         ("b.cpp", "void b() {\n  cudaSetDoubleForHost(0);\n  cudaMemcpyToArray();\n  cudaSetDoubleForHost(0);\n}\n"),
         ("Makefile", "all:\n\tnvcc a.cu -lcublas_device\n"),
     ]);
