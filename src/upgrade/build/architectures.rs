@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::script::{Script, Statement, pattern};
+use super::script::{Script, Statement, is_named_like_architecture, pattern};
 use super::table::{TABLE, is_architecture, is_dead};
 use crate::project::build_files::Language;
 use crate::rewrite::Edit;
@@ -34,10 +34,6 @@ struct List<'s> {
     statement: &'s Statement,
     entries: Vec<Range<usize>>,
     refusal: Option<Refusal>,
-}
-
-pub fn is_named_like_one(variable: &[u8]) -> bool {
-    pattern!(r"(?i)(?:\A|_|cuda|gpu)(?:arch\w*|sms?|ccs?|compute\w*|gencodes?)(?:\z|_)").is_match(variable)
 }
 
 /// The variables whose values reach `sm_$(...)` or `-arch=$(...)`, directly or through loops and other variables.
@@ -83,7 +79,10 @@ impl Architectures {
         variables.extend(self.shared_variables.iter().cloned());
         let mut lists = Vec::<List>::new();
         let mut repairs = Vec::new();
-        for statement in script.statements.iter().filter(|statement| !statement.only_mentions) {
+        let given = script.statements.iter().filter(|statement| !statement.only_mentions);
+        let (choices, others): (Vec<_>, Vec<_>) = given.partition(|statement| statement.is_for_one_gpu);
+        repairs.extend(self.choice_of_dead_ones(script, &choices, &variables));
+        for statement in others {
             let earlier = lists.len().saturating_sub(1);
             add_gencodes(script, statement, &mut lists);
             add_flags(script, statement, &mut lists);
@@ -93,6 +92,28 @@ impl Architectures {
         }
         repairs.extend(lists.iter().filter_map(|list| self.repair(script, list)));
         repairs
+    }
+
+    /// Arms that each serve one GPU are right as they are. They block the build only if none serves a live one.
+    fn choice_of_dead_ones(
+        &self,
+        script: &Script,
+        arms: &[&Statement],
+        variables: &BTreeSet<Vec<u8>>,
+    ) -> Option<Repair> {
+        let mut named = Vec::new();
+        for &statement in arms {
+            let mut lists = Vec::new();
+            add_values(script, statement, variables, &mut lists);
+            let flags = pattern!(NAMED).find_iter(script.text(statement)).map(|it| shifted(statement, it.range()));
+            named.extend(lists.into_iter().flat_map(|list| list.entries).chain(flags).map(|at| (statement, at)));
+        }
+        let dead_of = |at: &Range<usize>| self.dead_in(&script.code[at.clone()]);
+        let (statement, first) = named.first().filter(|_| named.iter().all(|(_, at)| !dead_of(at).is_empty()))?;
+        let dead: Vec<_> = named.iter().flat_map(|(_, at)| dead_of(at)).collect();
+        let refusal =
+            Refusal::new("the build has an arm for each of these GPUs, and none for a newer one", self.step());
+        Some(script.repair(statement, script.finding(first.clone(), self.message(&dead), HARM), Err(refusal)))
     }
 
     fn dead_in(&self, text: &[u8]) -> Vec<u16> {
@@ -176,11 +197,12 @@ impl Architectures {
         let (entries, text) = (&list.entries, |at: &Range<usize>| &script.bytes[at.clone()]);
         let is_gencode = text(&entries[0]).contains_str("arch=") && script.language != Language::Python;
         let separator = match &entries[..] {
-            [one, two, ..] => Some(text(&(one.end..two.start))),
-            [only] if is_gencode => Some(if text(only).contains(&b';') { &b";"[..] } else { b" " }),
+            [one, two, ..] if own_line(script, two).is_none() => Some(text(&(one.end..two.start))),
+            [first, ..] if is_gencode => Some(if text(first).contains(&b';') { &b";"[..] } else { b" " }),
             _ => None,
         };
         let targets = if separator.is_some() { &self.targets[..] } else { &self.targets[..1] };
+        let separator = separator.unwrap_or_default();
         let meaning = |entry: &[u8]| pattern!(r#"[\s\\"'=]"#).replace_all(entry, b"").into_owned();
         let mut present: BTreeSet<_> = entries.iter().map(|entry| meaning(text(entry))).collect();
         let (mut edits, mut has_kept) = (Vec::new(), false);
@@ -191,11 +213,15 @@ impl Architectures {
             }
             let mut new: Vec<_> = targets.iter().map(|&it| self.retargeted(script, list, text(entry), it)).collect();
             new.retain(|entry| present.insert(meaning(entry)));
-            edits.push(match (new.is_empty(), has_kept) {
-                (false, _) => script.replace(entry.clone(), new.join(separator.unwrap_or_default())),
-                (true, true) => script.replace(entries[index - 1].end..entry.end, ""),
-                (true, false) => script.replace(entry.start..entries[index + 1].start, ""),
-            });
+            let is_on_its_line = |other: &&Range<usize>| own_line(script, other).is_none();
+            let replaced = match (own_line(script, entry), entries.get(index + 1).filter(is_on_its_line)) {
+                _ if !new.is_empty() => entry.clone(),
+                (Some(line), _) => line,
+                (None, _) if has_kept => entries[index - 1].end..entry.end,
+                (None, Some(next)) => entry.start..next.start,
+                (None, None) => entry.clone(),
+            };
+            edits.push(script.replace(replaced, new.join(separator)));
             has_kept |= !new.is_empty();
         }
         edits
@@ -210,6 +236,15 @@ fn shifted(statement: &Statement, range: Range<usize>) -> Range<usize> {
 fn is_separator(gap: &[u8]) -> bool {
     let is_paired = |quote: u8| gap.iter().filter(|&&byte| byte == quote).count() % 2 == 0;
     pattern!(r#"\A[\s\\,;"']+\z"#).is_match(gap) && is_paired(b'"') && is_paired(b'\'')
+}
+
+/// The line of an entry, with its end, if it does nothing but add that entry to a variable.
+fn own_line(script: &Script, entry: &Range<usize>) -> Option<Range<usize>> {
+    let start = script.code[..entry.start].rfind_byte(b'\n').map_or(0, |at| at + 1);
+    let rest = pattern!(r#"\A["')\]]*[ \t]*(?:\r?\n|\z)"#).find(&script.code[entry.end..])?;
+    let adds = pattern!(r#"\A\s*(?:\w+\s*\+=\s*\[?|(?i:(?:list|string)\s*\(\s*append)\s+\w+\s+)["' ]*\z"#);
+    let is_statement = script.statements.iter().any(|statement| statement.at.start == start);
+    (is_statement && adds.is_match(&script.code[start..entry.start])).then(|| start..entry.end + rest.end())
 }
 
 /// `-gencode arch=compute_35,code=sm_35`. A list of them may run over statements that each add one to a variable.
@@ -239,11 +274,10 @@ fn add_gencodes<'s>(script: &Script, statement: &'s Statement, lists: &mut Vec<L
             let Some(gap) = script.bytes.get(last.end..entry.start) else { return false };
             let is_alike = [last, &entry].iter().all(|it| script.code[it.start] == b'-')
                 && script.code[last.clone()].contains_str("arch=");
-            let leads = [last.start, entry.start]
-                .map(|start| script.bytes[..start].rsplit_str("\n").next().unwrap_or_default());
-            let adds = pattern!(r"\+=|(?i:append)").is_match(leads[1]) && leads[0] == leads[1];
-            let between = gap.strip_suffix(leads[1]).filter(|_| adds);
-            let is_next_line = between.is_some_and(|it| pattern!(r#"\A["')\]]*[ \t]*\r?\n\z"#).is_match(it));
+            let is_next_line = script.assigned(list.statement) == script.assigned(statement)
+                && own_line(script, &entry).is_some_and(|line| {
+                    script.code.get(last.end..line.start).is_some_and(|it| pattern!(r#"\A["')\]]*\s*\z"#).is_match(it))
+                });
             is_alike && (is_next_line || last.start >= statement.at.start && is_separator(gap))
         };
         match lists.last_mut() {
@@ -288,7 +322,8 @@ fn add_values<'s>(script: &Script, statement: &'s Statement, variables: &BTreeSe
         let ends_cleanly =
             text.get(value.end()).is_none_or(|next| !next.is_ascii_alphanumeric() && !b"._".contains(next));
         let flows = variables.contains(name);
-        if !are_architectures || !ends_cleanly || is_listed(&entries[0]) || !flows && !is_named_like_one(name) {
+        if !are_architectures || !ends_cleanly || is_listed(&entries[0]) || !flows && !is_named_like_architecture(name)
+        {
             continue;
         }
         let gaps_are_plain = entries.windows(2).all(|pair| is_separator(&script.bytes[pair[0].end..pair[1].start]));
@@ -300,7 +335,7 @@ fn add_values<'s>(script: &Script, statement: &'s Statement, variables: &BTreeSe
             other.only_mentions
                 && is_read
                 && pattern!(r"(?i)\A\s*(?:el(?:se)?\s*)?if").is_match(test)
-                && tested.any(|(_, sm)| is_architecture(sm))
+                && (tested.any(|(_, sm)| is_architecture(sm)) || pattern!(r"LESS|GREATER|\s-[lg][te]\s").is_match(test))
         };
         let reason = match () {
             _ if !flows => Some("it is not plain how this reaches nvcc"),

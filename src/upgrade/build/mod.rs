@@ -27,7 +27,7 @@ pub fn repairs(tree: &Tree, targets: &[Target]) -> Vec<Repair> {
         }
     }
     let mut shared_variables: BTreeSet<_> = scripts.iter().flat_map(architectures::variables).collect();
-    shared_variables.retain(|name| architectures::is_named_like_one(name));
+    shared_variables.retain(|name| script::is_named_like_architecture(name));
     let names: BTreeSet<_> = targets.iter().map(|target| target.arch_name()).collect();
     let usable = names.into_iter().filter(|name| toolkit.compiles_for(name.arch)).collect();
     let architectures = Architectures { toolkit, targets: usable, shared_variables };

@@ -1,6 +1,7 @@
 //! C++ dialects and other options that the toolkit refuses.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::Path;
 
 use bstr::ByteSlice;
@@ -87,11 +88,30 @@ pub fn flags(script: &Script, for_nvcc: &[&Statement], toolkit: Toolkit) -> Vec<
             let is_given = for_nvcc.iter().any(|it| it.at == statement.at) && script.assigned(statement).is_none();
             if flag.removed <= toolkit && (is_given || !flag.for_nvcc) {
                 let at = statement.at.start + word.start()..statement.at.start + word.end();
+                let deleted = flag.for_ptxas.then(|| with_ptxas_option(script, statement, &at)).flatten();
                 let finding = script.finding(at, format!("CUDA {toolkit} has no `{}`", flag.word), &flag.instead);
                 let refusal = Refusal::new("nothing newer does exactly the same", &flag.instead);
-                repairs.push(script.repair(statement, finding, Err(refusal)));
+                let fix = deleted.map(|at| Fix::new(vec![script.replace(at, "")], format!("Drops `{}`.", flag.word)));
+                repairs.push(script.repair(statement, finding, fix.ok_or(refusal)));
             }
         }
     }
     repairs
+}
+
+/// The text that goes with a word after `-Xptxas`: a separator of its list, or the whole option if it is alone there.
+fn with_ptxas_option(script: &Script, statement: &Statement, word: &Range<usize>) -> Option<Range<usize>> {
+    let options = pattern!(r#"[ \t](?:-Xptxas|--ptxas-options)[= ](?:"([-\w=, ]+)"|([-\w=,]+))"#);
+    let offset = statement.at.start;
+    for option in options.captures_iter(script.text(statement)) {
+        let (whole, list) = (option.get(0)?, option.get(1).or(option.get(2))?);
+        let (start, end) = (offset + list.start(), offset + list.end());
+        match (word.start == start, word.end == end) {
+            _ if word.start < start || end < word.end => {}
+            (true, true) => return Some(offset + whole.start()..offset + whole.end()),
+            (true, false) => return Some(word.start..word.end + 1),
+            (false, _) => return Some(word.start - 1..word.end),
+        }
+    }
+    None
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
+use super::table::{TABLE, is_architecture};
 use crate::project::build_files::Language;
 use crate::rewrite::Edit;
 use crate::rules::{Finding, Rule};
@@ -42,6 +43,8 @@ pub struct Statement {
     pub only_mentions: bool,
     /// A test on the toolkit's version stands round it, and could not be worked out.
     pub is_undecided: bool,
+    /// It is in an arm that is taken only for some GPU, as under `ifeq ($(SM),35)`.
+    pub is_for_one_gpu: bool,
 }
 
 /// Whether an arm is taken, as far as the toolkit's version says.
@@ -58,6 +61,7 @@ struct OpenIf {
     /// What the earlier arms leave for the next.
     rest: Reach,
     indent: usize,
+    names_gpu: bool,
 }
 
 impl<'a> Script<'a> {
@@ -79,7 +83,11 @@ impl<'a> Script<'a> {
             let is_silenced = pattern!(r"#\s*warpmend:\s*allow\(build-flags\)\s*\w").is_match(line_before);
             if reach != Reach::Never && !is_silenced {
                 let only_mentions = is_condition || mentions.is_match(text);
-                script.statements.push(Statement { at, only_mentions, is_undecided: reach == Reach::Undecided });
+                let label = pattern!(r"\A\s*[\w|*.]+\)").find(text).filter(|_| language == Language::Shell);
+                let is_for_one_gpu =
+                    open.iter().any(|it| it.names_gpu) || label.is_some_and(|it| names_gpu(it.as_bytes(), true));
+                let is_undecided = reach == Reach::Undecided;
+                script.statements.push(Statement { at, only_mentions, is_undecided, is_for_one_gpu });
             }
         }
         script
@@ -148,10 +156,15 @@ impl<'a> Script<'a> {
     }
 }
 
+pub fn is_named_like_architecture(variable: &[u8]) -> bool {
+    pattern!(r"(?i)(?:\A|_|cuda|gpu)(?:arch\w*|sms?|ccs?|compute\w*|gencodes?)(?:\z|_)").is_match(variable)
+}
+
 fn without_comments(bytes: &[u8], language: Language) -> Vec<u8> {
     let comment_or_string = match language {
         Language::Make => pattern!(r"\\#|(#(?:\\\r?\n|[^\n])*)"),
-        Language::CMake => pattern!(r#""(?:[^"\\]|\\(?s:.))*"|(#\[\[(?s:.*?)\]\]|#.*)"#),
+        // The help of a cache entry is a comment too.
+        Language::CMake => pattern!(r#"\bCACHE\s+\w+\s+("[^"]*")|"(?:[^"\\]|\\(?s:.))*"|(#\[\[(?s:.*?)\]\]|#.*)"#),
         Language::Python => pattern!(r#"(?m)^\s*("""(?s:.*?)""")|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(#.*)"#),
         Language::Shell => pattern!(r#"(?m)"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?:^|\s)(#.*)"#),
     };
@@ -184,9 +197,23 @@ fn follow_conditions(open: &mut Vec<OpenIf>, text: &[u8], language: Language, to
     if found.get(3).is_none() {
         let is_last_arm = pattern!(r"(?i)\A\s*else\s*(?:\(|:|\z)").is_match(text);
         let (taken, passed) = if is_last_arm { (Reach::Always, Reach::Never) } else { decide(text, toolkit) };
-        open.push(OpenIf { arm: rest.min(taken), rest: rest.min(passed), indent });
+        let tests_gpu = !pattern!(VERSION).is_match(text)
+            && pattern!(r"\w+").find_iter(text).any(|it| is_named_like_architecture(it.as_bytes()));
+        let names_gpu = names_gpu(text, tests_gpu);
+        open.push(OpenIf { arm: rest.min(taken), rest: rest.min(passed), indent, names_gpu });
     }
     true
+}
+
+/// Whether a text names a GPU or its generation. A bare number does so only where `takes_numbers`.
+fn names_gpu(text: &[u8], takes_numbers: bool) -> bool {
+    let lower = text.to_ascii_lowercase();
+    // 32 is mostly the width of the host's words.
+    let is_gpu = |sm: u16| sm != 32 && (is_architecture(sm) || sm.is_multiple_of(10) && is_architecture(sm / 10));
+    let mut numbers = pattern!(r"\b\d+(?:\.\d)?\b").find_iter(text).map(|it| it.as_bytes().replace(".", ""));
+    pattern!(r"(?:\b|_)(?:sm|compute)_?\d\d").is_match(&lower)
+        || TABLE.generations.keys().any(|name| lower.contains_str(name.to_lowercase()))
+        || takes_numbers && numbers.any(|digits| digits.to_str_lossy().parse().is_ok_and(is_gpu))
 }
 
 /// Whether a condition holds, and whether it fails.

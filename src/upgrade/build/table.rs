@@ -30,6 +30,8 @@ pub struct Flag {
     pub word: String,
     #[serde(default)]
     pub for_nvcc: bool,
+    #[serde(default)]
+    pub for_ptxas: bool,
     pub removed: Toolkit,
     pub instead: String,
 }

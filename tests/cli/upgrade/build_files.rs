@@ -37,6 +37,7 @@ fn cmake() {
         "set(CMAKE_CUDA_ARCHITECTURES «35 60|90»)
 set_target_properties(a PROPERTIES CUDA_ARCHITECTURES \"«52;61|90»;86\")
 list(APPEND CUDA_NVCC_FLAGS -gencode arch=compute_«30|90»,code=sm_«30|90»)
+set(FLAG -arch=sm_«20|90» CACHE STRING \"such as sm_13 or sm_20\")
 if(CUDA_VERSION VERSION_LESS 9.0)
   list(APPEND CUDA_NVCC_FLAGS -gencode arch=compute_20,code=sm_20)
 endif()
@@ -71,6 +72,43 @@ fn what_is_not_plain_is_reported() {
         "Makefile",
         "ifeq ($(CUDA_VER),$(OLD))\nFLAGS = -arch=sm_20\nendif\n",
         "a test of the toolkit's version",
+    );
+}
+
+#[test]
+fn lines_that_each_add_one_entry_go_whole() {
+    assert_edits(
+        "Makefile",
+        "GPUS := -gencode arch=compute_«35|90»,code=sm_«35|90» # one
+«GPUS += -gencode arch=compute_50,code=sm_50 # two
+|»GPUS += -gencode arch=compute_80,code=sm_80 # three
+«GPUS += -gencode arch=compute_60,code=sm_60 # four
+|»OTHER += -gencode arch=compute_«60|90»,code=sm_«60|90»
+",
+    );
+}
+
+#[test]
+fn an_arm_for_one_gpu_keeps_that_gpu() {
+    let arm = |sm| format!("ifeq ($(GPU_ARCH),{sm})\nFLAGS = -arch=sm_{sm} -DSM{sm}\nendif\n");
+    assert_refused("Makefile", &(arm(20) + &arm(35)), "none for a newer one");
+    assert_edits("Makefile", &(arm(35) + &arm(80)));
+    let with_default = "if(KEPLER)\n  set(CUDA_ARCH_BIN 3.5)\nelseif(USE_SM_80)\n  set(CUDA_ARCH_BIN 8.0)\nelse()\n  set(CUDA_ARCH_BIN «5.2|9.0»)\nendif()\n";
+    assert_edits("CMakeLists.txt", with_default);
+    assert_edits("Makefile", "ifeq ($(OS_ARCH),32)\nFLAGS = -arch=sm_«20|90»\nendif\n");
+}
+
+#[test]
+fn a_bound_is_not_taken_for_a_target() {
+    let text = "set(OLDEST_ARCH 50)\nif(GIVEN LESS OLDEST_ARCH)\n  set(CUDA_ARCH_BIN ${OLDEST_ARCH})\nendif()\n";
+    assert_refused("CMakeLists.txt", text, "the build also branches on this value");
+}
+
+#[test]
+fn an_option_that_ptxas_refuses_is_dropped() {
+    assert_edits(
+        "build.sh",
+        "nvcc« -Xptxas -abi=no|» a.cu\nnvcc -Xptxas \"«-abi=no |»-v\" a.cu\nnvcc -Xptxas=-v«,-abi=no|» a.cu\n",
     );
 }
 
