@@ -45,6 +45,8 @@ pub enum AssumptionId {
     RunTimeGroups,
     /// the arms of a branch that each sync the same lanes do not pass data to each other
     PairedArms,
+    /// threads that race on shared memory are meant to make their accesses in the order of the text
+    ProgramOrder,
     /// a fix that moves, copies or guards code is right, though warpmend could not run it
     NotRun,
 }

@@ -151,6 +151,14 @@ pub enum Fault {
     ActiveMaskAsGroup,
 }
 
+/// What the threads that leave a kernel early would have stored for those that stay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Debt {
+    None,
+    Unknown,
+    Slot { store: Loc, read: Loc },
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Defect {
     pub fault: Fault,
@@ -161,6 +169,8 @@ pub struct Defect {
     pub used_at: Option<Loc>,
     pub launch: Option<Span>,
     pub witness: Witness,
+    /// For `BarrierAfterExit`.
+    pub debt: Debt,
 }
 
 /// One of the two accesses of a hazard.
@@ -197,10 +207,16 @@ pub struct Hazard {
     pub reach: Reach,
     /// Shared or volatile memory, as against plain global memory.
     pub warp_memory: bool,
+    /// In plain global memory, threads of two warps never meet in the array. It always holds of other memory.
+    pub keeps_to_warps: bool,
+    /// The last block barrier before the second access.
+    pub after_barrier: Option<Loc>,
+    /// For a hazard with no witness: a mask-less intrinsic, if nothing else shows that the run relies on lock step.
+    pub legacy_site: Option<Loc>,
     /// The variable or parameter that names the memory.
     pub memory: Name,
     /// `None` where a collision within a warp is neither shown nor ruled out. A rewrite must order it all the same.
-    /// Such hazards are listed only for a kernel that also has one with a witness.
+    /// Such hazards are listed only for a kernel that has one with a witness, or a mask-less intrinsic.
     pub witness: Option<Witness>,
     /// The calls from the kernel to `function`.
     pub calls: Vec<CallStep>,
@@ -233,4 +249,6 @@ pub struct Facts {
     pub hazards: Vec<Hazard>,
     /// Sites that the analysis did not get to, with the cause.
     pub skipped: BTreeMap<Loc, String>,
+    /// Calls and instructions that may sync or touch shared memory, and that the analysis has no model of.
+    pub unmodelled: BTreeMap<Loc, String>,
 }

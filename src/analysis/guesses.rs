@@ -1,7 +1,9 @@
 //! Likely meanings for what library code leaves open. They give witnesses, never proofs.
 
 use super::Shape;
+use crate::builtins;
 use crate::ir::{BinaryOp, Expr, ExprKind, Function, Intrinsic, Members, Node, Operation, Storage, Unit, VarId};
+use crate::warp::WARP_SIZE;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
@@ -58,6 +60,38 @@ pub fn constant(name: &str, shape: Shape) -> Option<i64> {
         "dimx" => Some(shape.extents[0].into()),
         _ => names_block_size(name).then_some(shape.extents[0].into()),
     }
+}
+
+/// Whether a block's size of that name is compared with more than any block's side, so that it is no side itself.
+pub fn counts_all_threads(unit: &Unit, function: &Function, name: &str) -> bool {
+    if !names_block_size(name) || plain(name).ends_with('x') {
+        return false;
+    }
+    let mut is_compared = false;
+    Node::Stmt(&function.body).walk_exprs(&mut |expr| {
+        if let ExprKind::Binary(BinaryOp::Ge | BinaryOp::Gt, size, bound) = &expr.kind
+            && let (&ExprKind::Var(size), &ExprKind::Int(bound)) = (&size.bare().kind, &bound.bare().kind)
+        {
+            is_compared |= &*unit[size].name == name && bound > WARP_SIZE as i64;
+        }
+    });
+    is_compared
+}
+
+/// Whether the function makes a tile of that size.
+pub fn sizes_tile(function: &Function, param: VarId) -> bool {
+    let mut is_size = false;
+    Node::Stmt(&function.body).walk_exprs(&mut |expr| {
+        if let ExprKind::Call(call) = &expr.kind
+            && call
+                .bodiless_name()
+                .and_then(|name| builtins::of_group(name))
+                .is_some_and(|row| row.is(builtins::Meaning::Tile))
+        {
+            is_size |= call.template_args.iter().flatten().any(|size| names(size, param));
+        }
+    });
+    is_size
 }
 
 pub fn names(expr: &Expr, var: VarId) -> bool {

@@ -9,7 +9,7 @@ use super::{Borrow, CallStep, Control, Defect, Facts, Hazard, Reach, Side, SiteF
 use crate::assumption::Assumption;
 use crate::assumption::AssumptionId;
 use crate::packed::Packed;
-use crate::source::Loc;
+use crate::source::{Loc, Span};
 
 /// The result depends on the order of the units, so give them in a fixed one. Only one is unpacked at a time.
 pub fn merge(units: &[&Packed<UnitFacts>]) -> Facts {
@@ -61,6 +61,10 @@ impl UnitFacts {
             let sites = run.sites.values().filter(|site| reports_every_site || site.intrinsic.is_legacy());
             keys.extend(sites.map(|site| site.function));
             keys.extend(run.skipped.keys().filter(|loc| run.functions.contains_key(loc)));
+            if !run.unmodelled.is_empty() {
+                let holds_one = |span: Span| run.unmodelled.keys().any(|call| span.contains(call.span));
+                keys.extend(run.functions.iter().filter(|(_, function)| holds_one(function.span)).map(|(key, _)| key));
+            }
             for defect in &run.defects {
                 keys.extend(run.sites.get(&defect.site).map(|site| site.function));
                 keys.extend(callers(&defect.calls));
@@ -174,12 +178,19 @@ impl Facts {
         other.borrows.iter().for_each(|(loc, borrow)| self.note_borrow(*loc, *borrow));
         self.defects.extend_from_slice(&other.defects);
         self.hazards.extend_from_slice(&other.hazards);
+        self.unmodelled.extend(other.unmodelled.iter().map(|(loc, reason)| (*loc, reason.clone())));
         self.skipped.extend(other.skipped.iter().map(|(loc, reason)| (*loc, reason.clone())));
     }
 
     pub(super) fn settle(&mut self) {
         self.defects.sort_by(|a, b| defect_key(a).cmp(&defect_key(b)));
-        self.defects.dedup_by(|a, b| defect_key(a) == defect_key(b));
+        self.defects.dedup_by(|later, kept| {
+            let is_repeat = defect_key(later) == defect_key(kept);
+            if is_repeat {
+                kept.debt = kept.debt.max(later.debt);
+            }
+            is_repeat
+        });
         self.hazards.sort_by_cached_key(hazard_key);
         self.hazards.dedup_by(|later, kept| {
             let is_repeat = hazard_key(later) == hazard_key(kept);
@@ -207,6 +218,8 @@ fn hazard_key(hazard: &Hazard) -> HazardKey {
 fn join_hazards(known: &mut Hazard, other: &Hazard) {
     known.reach = known.reach.max(other.reach);
     known.warp_memory |= other.warp_memory;
+    known.keeps_to_warps &= other.keeps_to_warps;
+    known.legacy_site = known.legacy_site.or(other.legacy_site);
     if known.witness.is_none() && other.witness.is_some() {
         *known = Hazard { reach: known.reach, ..other.clone() };
     }

@@ -2,6 +2,7 @@
 
 mod borrows;
 mod domain;
+mod exits;
 mod facts;
 mod family;
 mod guesses;

@@ -2,13 +2,31 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::trace::Trace;
+use super::domain::Algebra;
+use super::trace::{Arrival, Cover, Numbered, Trace};
 use super::{Defect, Facts, Fault, Parting};
 use crate::assumption::AssumptionId;
 use crate::source::Loc;
 
 /// The conditions that part a warp on the way to a call, outermost first, and which way each went.
 type Way = [(Loc, bool)];
+
+/// Part of a block may wait at a numbered barrier while the rest arrives there, or waits at another call of it.
+pub fn settle_numbered(facts: &mut Facts, trace: &mut Trace, algebra: &Algebra) {
+    let meet = |a: &Numbered, b: &Numbered| {
+        a.number.zip(b.number).is_none_or(|(a, b)| a == b)
+            && (b.kind == Arrival::Counted || [a.kind, b.kind] == [Arrival::Unaligned; 2])
+            && algebra.disjoint(a.active, b.active)
+            && !algebra.exclusive(a.active, b.active)
+    };
+    let mut met = BTreeSet::new();
+    for site in facts.defects.iter().filter(|defect| defect.fault == Fault::SplitBarrier).map(|defect| defect.site) {
+        let mut own = trace.numbered.iter().filter(|arrival| *arrival.loc == site);
+        met.extend(own.any(|own| trace.numbered.iter().any(|other| meet(own, other))).then_some(site));
+    }
+    facts.defects.retain(|defect| !met.contains(&defect.site));
+    trace.waits.iter_mut().filter(|wait| met.contains(wait.loc)).for_each(|wait| wait.cover = Cover::Protocol);
+}
 
 /// Drops the defects of the calls that pair up, and marks their waits.
 pub fn settle(facts: &mut Facts, trace: &mut Trace) {

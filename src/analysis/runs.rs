@@ -7,15 +7,18 @@ use rustc_hash::FxHashMap;
 
 use super::domain::Tables;
 use super::family::{self, Family};
-use super::hazards::Finder;
+use super::hazards::{self, Subject};
 use super::interpret::{self, Run};
 use super::roots::Root;
 use super::shapes::{self, Attempt, Shapes};
 use super::survey::{Site, Survey};
-use super::{Defect, Facts, Fault, FunctionFacts, Options, Shape, SiteFacts, borrows, guesses, liveness, pairing};
 use crate::assumption::AssumptionId;
+use super::{
+    Defect, Facts, Fault, FunctionFacts, Options, Shape, SiteFacts, borrows, exits, guesses, liveness, pairing,
+};
 use crate::ir::{Expr, ExprKind, Function, FunctionId, Launch, Special, Unit, VarId};
 use crate::source::Loc;
+use crate::warp::WARP_SIZE;
 
 /// Tables are kept for the next run until they hold this many numbers.
 const MOST_CACHED_NUMBERS: usize = 4 << 20;
@@ -77,7 +80,8 @@ impl<'u> Runner<'u> {
         let given = |at: usize| root.template_args.get(at).copied().flatten();
         let likely = |param: VarId| {
             let is_open = guesses::constant(&self.unit[param].name, Shape { extents: [1; 3], proved: false }).is_none();
-            guesses::tested_value(function, |subject| guesses::names(subject, param)).filter(|_| is_open)
+            let tile = guesses::sizes_tile(function, param).then_some(WARP_SIZE as i64);
+            guesses::tested_value(function, |subject| guesses::names(subject, param)).or(tile).filter(|_| is_open)
         };
         let template_args: Vec<_> = function
             .template_params
@@ -204,23 +208,17 @@ impl<'u> Runner<'u> {
         self.met_flags |= met_flags;
         shapes.insert(root.block);
         let is_library = root.is_library(self.unit);
+        log::debug!("ran `{}` in {attempt:?}, in {work} steps", self.unit[root.function].name);
+        trace.log(&algebra);
+        pairing::settle_numbered(&mut facts, &mut trace, &algebra);
         pairing::settle(&mut facts, &mut trace);
         let live_readers = OnceCell::new();
-        Finder {
-            trace: &trace,
-            algebra: &algebra,
-            attempt,
-            launch: root.launch,
-            is_library,
-            has_pairs: trace.waits.iter().any(|wait| wait.paired),
-            overlaps: Default::default(),
-            users: Default::default(),
-            live_readers: Some(&live_readers).filter(|_| !exhausted),
-            conditions: Default::default(),
-            noted: Default::default(),
-            facts: &mut facts,
-        }
-        .find();
+        exits::weigh(&mut facts, &trace, &algebra);
+        let readers = Some(&live_readers).filter(|_| !exhausted);
+        hazards::find(
+            Subject { trace: &trace, algebra: &algebra, attempt, root, is_library, live_readers: readers },
+            &mut facts,
+        );
         let is_wanted = !facts.hazards.is_empty() && !exhausted;
         let readers = is_wanted.then(|| live_readers.get_or_init(|| liveness::live_readers(&trace, &algebra)));
         borrows::note(&trace, &algebra, &mut facts, readers.map_or(&[], Vec::as_slice));
@@ -241,6 +239,7 @@ fn keep_wrong_masks(mut probe: Facts, facts: &mut Facts) {
     // A mask that is the same for all was not computed from the width.
     probe.defects.retain(|defect| defect.fault == Fault::CallerOutsideMask && probe.sites[&defect.site].mask.is_none());
     probe.hazards.clear();
+    probe.unmodelled.clear();
     if !probe.defects.is_empty() {
         facts.absorb(&probe);
     }
@@ -249,7 +248,7 @@ fn keep_wrong_masks(mut probe: Facts, facts: &mut Facts) {
 impl Facts {
     /// Lists a function, and the sites in it and in all that it may call, as not analysed.
     pub(super) fn skip(&mut self, unit: &Unit, survey: &Survey, id: FunctionId, reason: &str) {
-        if self.skipped.insert(unit[id].key, reason.to_owned()).is_some() {
+        if self.skipped.insert(unit[id].key, reason.to_owned()).is_some_and(|known| known == reason) {
             return;
         }
         for function in survey.closure(id) {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use crate::builtins::{self, Builtin, Meaning};
+use crate::builtins::{self, Builtin, Effect, Meaning};
 use crate::ir::{
     Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Role, Space, Special, StmtKind,
     Storage, Type, UnaryOp, Unit, VarId, ptx,
@@ -136,7 +136,10 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
                     sites.extend(site.map(|(name, intrinsic)| Site { loc: stmt.loc, name, intrinsic, in_ptx: true }));
                     uses.thread[0] |=
                         asm.text.contains("%lane") || asm.text.contains("%tid") || asm.text.contains("%warpid");
-                    uses.context |= asm.inputs.is_empty();
+                    let is_pure = |stem| builtins::instruction(stem).is_some_and(|row| row.effect == Effect::None);
+                    let has_effects =
+                        instructions.iter().any(|it| it.stem().starts_with(char::is_alphabetic) && !is_pure(it.stem()));
+                    uses.context |= asm.inputs.is_empty() || has_effects;
                 }
                 StmtKind::Lost(_) => uses.context = true,
                 _ => {}
@@ -175,7 +178,13 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
                                 || (call.object.is_some() && builtins::of_group(name).is_some_and(Builtin::is_site));
                         }
                         Callee::Builtin(_) => {
-                            uses.thread[0] |= unit.meaning(call) == Some(Meaning::Rank);
+                            uses.thread[0] |= matches!(
+                                unit.meaning(call),
+                                Some(Meaning::Rank | Meaning::LaneIndex | Meaning::WarpIndex | Meaning::WarpGroupIndex)
+                            );
+                            uses.context |= unit
+                                .builtin(call)
+                                .is_some_and(|row| matches!(row.effect, Effect::Waits | Effect::Fence));
                             uses.warp_memory |= unit.meaning(call) == Some(Meaning::BlockFence);
                             uses.context |= call.args.is_empty();
                         }

@@ -5,8 +5,11 @@ use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use smallvec::SmallVec;
+
 use super::CallStep;
-use super::domain::{Active, Int, Sym};
+use super::domain::{Active, Algebra, Int, Literal, Sym};
+use super::exits::Departure;
 use crate::ir::{Function, Name};
 use crate::source::Loc;
 
@@ -17,6 +20,8 @@ pub enum Memory {
     Constant,
     /// Behind a parameter of a function that nothing calls.
     Unplaced,
+    /// What is this region in another block of the cluster.
+    Remote(Sym),
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +55,8 @@ pub struct Access<'u> {
     pub volatile: bool,
     /// A loop's condition makes it, as a wait for another thread does.
     pub polls: bool,
+    /// A library makes it for a group, and does not say which thread touches which byte.
+    pub is_collective: bool,
     /// What a read gave.
     pub result: Sym,
     pub active: Active,
@@ -75,8 +82,25 @@ pub enum Cover {
     Tile(usize),
     /// Each lane's mask. One that is not known covers the warp.
     Mask(Int),
+    /// A matrix instruction, which the lanes of a warp make as one. It promises no order, so no fix may rest on it.
+    Converged,
+    /// A wait at an mbarrier, a named barrier or a pipeline. It is taken to order whoever the code means it to.
+    Protocol,
+    /// An arrival at one, which waits for nobody.
+    Signal,
     /// Code that is out of sight, which may hold a barrier.
     Perhaps,
+}
+
+impl Cover {
+    pub fn is_barrier(self) -> bool {
+        matches!(self, Cover::Grid | Cover::Block)
+    }
+
+    /// Whether a witness must take it to order any two threads.
+    pub fn holds_block(self) -> bool {
+        !matches!(self, Cover::Tile(_) | Cover::Mask(_) | Cover::Converged)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -89,6 +113,27 @@ pub struct Wait<'u> {
     pub time: usize,
     /// The rest of its group waits at the same time in another arm of a branch.
     pub paired: bool,
+    /// Conditions of a barrier that a witness may make false for the whole block.
+    pub options: SmallVec<[Literal; 2]>,
+}
+
+/// How threads come to a barrier that has a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    /// `bar.sync`, at which the whole block makes one call.
+    Aligned,
+    /// `barrier.sync`, which each warp may reach at another.
+    Unaligned,
+    /// With a count of threads, and perhaps without waiting.
+    Counted,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Numbered<'u> {
+    pub number: Option<i64>,
+    pub kind: Arrival,
+    pub active: Active,
+    pub loc: &'u Loc,
 }
 
 /// One run of a statement, a trip or a call. They form a tree.
@@ -118,6 +163,10 @@ pub struct Trace<'u> {
     /// Values that decide something other than a store to shared memory.
     pub uses: Vec<(Int, Active)>,
     pub regions: FxHashMap<Sym, Region>,
+    pub numbered: Vec<Numbered<'u>>,
+    pub departures: Vec<Departure>,
+    /// What the code asserts.
+    pub assertions: Vec<Literal>,
     /// Each with its parent, and a hash that all runs of the same text through the same calls share.
     scopes: Vec<(Option<Position>, Scope<'u>, u64)>,
 }
@@ -139,6 +188,11 @@ impl<'u> Trace<'u> {
         self.scopes[position.0 as usize].2
     }
 
+    /// A hash that the runs of one access in the source share, if the same calls lead to them.
+    pub fn text_of(&self, access: &Access) -> u64 {
+        FxBuildHasher.hash_one((self.text(access.position), std::ptr::from_ref(access.loc), access.writes()))
+    }
+
     /// The innermost position that holds both.
     pub fn common(&self, mut a: Position, mut b: Position) -> Position {
         while a != b {
@@ -154,6 +208,24 @@ impl<'u> Trace<'u> {
         let mut path: Vec<_> = up.map(|position| (position, self.scopes[position.0 as usize].1)).collect();
         path.reverse();
         path
+    }
+
+    /// Writes the run out at the most verbose level, for those who work on the analysis.
+    pub fn log(&self, algebra: &Algebra) {
+        let who = |active| format!("{} if {:?}", algebra.threads(active).describe("thread"), algebra.literals(active));
+        let mut waits = self.waits.iter().peekable();
+        for (time, access) in self.accesses.iter().enumerate().take_while(|_| log::log_enabled!(log::Level::Trace)) {
+            while let Some(wait) = waits.next_if(|wait| wait.time <= time) {
+                log::trace!("byte {}: wait {:?}, {}", wait.loc.span.start, wait.cover, who(wait.active));
+            }
+            let (Region { name, memory, .. }, address) = (&self.regions[&access.region], access.address);
+            let terms =
+                Vec::from_iter(algebra.terms(address.sym).into_iter().map(|(term, by)| (by, term, algebra.op(term))));
+            let (byte, range, changes) =
+                (access.loc.span.start, algebra.range(address.without_sym()), access.action != Action::Read);
+            let verb = if changes { "write" } else { "read" };
+            log::trace!("byte {byte}: {verb} {memory:?} `{name}` at {range:?} + {terms:?}, {}", who(access.active));
+        }
     }
 
     pub fn checkpoint(&self) -> Checkpoint {

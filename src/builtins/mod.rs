@@ -99,6 +99,38 @@ pub enum Meaning {
     Element,
     /// A pointer or a reference into its object.
     IntoObject,
+    Fill,
+    /// An asynchronous copy, which has landed only after an `AwaitCopies` or an `Await`.
+    StartCopy,
+    AwaitCopies,
+    MakePipeline,
+    /// The halves of a split barrier, the making of one, and the taking of a semaphore.
+    Arrive,
+    Await,
+    SetUpBarrier,
+    Acquire,
+    /// A block's barrier that takes a number, and that threads may reach at different calls.
+    Numbered,
+    /// It waits for an earlier launch, and for no thread of this one.
+    AwaitGrid,
+    MatrixLoad,
+    MatrixStore,
+    MatrixProduct,
+    /// A generator's next number, from the state that it takes first, and the start of one, whose state comes last.
+    Random,
+    Seed,
+    /// A pointer into shared memory, as a number.
+    SharedAddress,
+    ThisCluster,
+    BlockInCluster,
+    InOtherBlock,
+    /// By `threadIdx.x` alone.
+    LaneIndex,
+    WarpIndex,
+    WarpGroupIndex,
+    /// True for one lane of a warp.
+    Elect,
+    DivideUp,
 }
 
 type Rows = BTreeMap<String, Builtin>;

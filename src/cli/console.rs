@@ -41,7 +41,8 @@ pub fn start_log(verbosity: u8) {
     let level = match verbosity {
         0 => LevelFilter::Off,
         1 => LevelFilter::Info,
-        _ => LevelFilter::Debug,
+        2 => LevelFilter::Debug,
+        _ => LevelFilter::Trace,
     };
     let mut logger = env_logger::Builder::new();
     logger.filter_module(env!("CARGO_CRATE_NAME"), level).format(|out, record| {

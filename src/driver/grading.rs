@@ -59,5 +59,5 @@ fn grade(finding: &Finding, sources: &Sources, target: Target) -> Grade {
     if finding.rule == Rule::RemovedApi {
         return timeline::stage(finding.rule, upgrade::blocks(finding, sources, target).into());
     }
-    timeline::grade(finding.rule, target)
+    if finding.is_harmless { timeline::stage(finding.rule, 0) } else { timeline::grade(finding.rule, target) }
 }

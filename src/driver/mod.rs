@@ -81,7 +81,7 @@ struct Found {
     findings: Vec<Finding>,
     /// The cluster whose facts the findings of a function refer to, by the function's key.
     clusters: BTreeMap<Loc, usize>,
-    skipped: BTreeMap<Loc, String>,
+    skipped: BTreeMap<Loc, (&'static str, String)>,
 }
 
 impl Pass {
@@ -227,7 +227,9 @@ impl<'a> Pipeline<'a> {
             let findings = rules::check(&facts, &project.sources, &self.settings.rules);
             found.clusters.extend(findings.iter().map(|finding| (finding.function_key, at)));
             found.findings.extend(findings);
-            found.skipped.extend(facts.skipped);
+            for (kind, places) in [("unmodelled", facts.unmodelled), ("limit", facts.skipped)] {
+                found.skipped.extend(places.into_iter().map(|(place, reason)| (place, (kind, reason))));
+            }
         }
         found.findings.extend(surveys.iter().flat_map(Survey::findings).cloned());
         rules::sort(&mut found.findings, &project.sources);

@@ -125,6 +125,7 @@ mod tests {
             related: Vec::new(),
             witness: Default::default(),
             subject: Subject::Text,
+            is_harmless: false,
         };
         let planner = |findings: &[Finding]| {
             assert!(findings.iter().all(|finding| finding.function != "fatal"));

@@ -147,13 +147,17 @@ fn never_parsed(project: &Project) -> Vec<Unanalyzed> {
 }
 
 /// The gaps in the chosen files, by path and place. Code counts as inactive only if it is so in every view.
-pub fn unanalyzed(views: &[View], skipped: BTreeMap<Loc, String>, project: &Project) -> Vec<Unanalyzed> {
+pub fn unanalyzed(
+    views: &[View],
+    skipped: BTreeMap<Loc, (&'static str, String)>,
+    project: &Project,
+) -> Vec<Unanalyzed> {
     let listed: Vec<BTreeSet<Span>> =
         views.iter().map(|view| view.ledger.unanalyzed.iter().map(|gap| gap.span).collect()).collect();
     let unparsed = views.iter().flat_map(|view| &view.ledger.unanalyzed);
     let unparsed = unparsed.filter(|gap| gap.kind != INACTIVE || listed.iter().all(|spans| spans.contains(&gap.span)));
     let crashed = views.iter().flat_map(|view| &view.units).flat_map(|unit| &unit.result.crashed);
-    let skipped = skipped.into_iter().map(|(site, reason)| Unanalyzed { span: site.span, kind: "limit", reason });
+    let skipped = skipped.into_iter().map(|(site, (kind, reason))| Unanalyzed { span: site.span, kind, reason });
     let mut gaps: Vec<_> = unparsed.chain(crashed).cloned().chain(skipped).collect();
     gaps.extend(views.iter().flat_map(unreached));
     gaps.retain(|gap| project.chosen.contains(&gap.span.file));

@@ -115,6 +115,14 @@ impl<'t> Instruction<'t> {
         matches!(self.stem(), "bar" | "barrier" | "mbarrier")
     }
 
+    /// The bytes that a load, a store or an atomic touches.
+    pub fn width(&self) -> i64 {
+        let number = |prefixes: &[char]| {
+            self.opcode.split('.').find_map(|part| part.strip_prefix(prefixes)?.parse::<i64>().ok())
+        };
+        number(&['v']).unwrap_or(1).saturating_mul(number(&['b', 'u', 's', 'f']).map_or(1, |bits| bits / 8))
+    }
+
     pub fn site(&self) -> Option<(Name, Intrinsic)> {
         // One more operand is a thread count: a named barrier, which may be for some warps only.
         let is_named = |intrinsic: &Intrinsic| {
@@ -147,6 +155,7 @@ impl<'t> Instruction<'t> {
             "match" => (Operation::Match, Members::Mask),
             "redux" => (Operation::Collective, Members::Mask),
             "activemask" => (Operation::ActiveMask, Members::Implicit),
+            "barrier" if self.has("cluster") => return None,
             "bar" if self.has("warp") => (Operation::Sync, Members::Mask),
             "bar" | "barrier" if self.has("red") => (Operation::SyncVote, Members::Block),
             "bar" | "barrier" if self.has("sync") => (Operation::Sync, Members::Block),

@@ -41,6 +41,7 @@ pub enum Length {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Group {
     Grid,
+    Cluster,
     Block,
     /// `None` where the size is dependent.
     Tile(Option<u32>),

@@ -2,7 +2,7 @@
 //! a fix includes do not exist.
 //!
 //! A file is HIP if its name says so, or if every build of it includes a header of HIP. One that does so only under
-//! an `#if` has a CUDA build too.
+//! an `#if` has a CUDA build too, and so has a `.cu` file that calls no mask-less intrinsic: HIP builds for NVIDIA.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -12,6 +12,7 @@ use regex::bytes::Regex;
 use super::kinds::ends_in;
 use super::lexer::{Key, Lexer};
 use super::scan::{Branch, IncludeLine, Scan};
+use crate::builtins::Intrinsic;
 use crate::source::{FileId, SourceFile, Sources};
 
 #[derive(Clone, Debug, Default)]
@@ -48,7 +49,8 @@ impl Hip {
             }
         }
         while let Some(file) = pending.pop() {
-            if hip.only.insert(file) {
+            let is_for_both = sources.get(file).is_some_and(builds_for_nvidia);
+            if if is_for_both { hip.shared.insert(file) } else { hip.only.insert(file) } {
                 let always = includers.get(&file).into_iter().flatten().filter(|(_, always)| *always);
                 pending.extend(always.map(|(includer, _)| *includer));
             }
@@ -86,6 +88,14 @@ impl Hip {
             }
         }
     }
+}
+
+fn builds_for_nvidia(file: &SourceFile) -> bool {
+    let is_legacy =
+        |word: &[u8]| str::from_utf8(word).ok().and_then(Intrinsic::named).is_some_and(Intrinsic::is_legacy);
+    (ends_in(&file.path, "cu") || ends_in(&file.path, "cuh"))
+        && !ends_in(&file.path.with_extension(""), "hip")
+        && !Lexer::new(&file.bytes).any(|token| is_legacy(token.text))
 }
 
 fn is_hip_itself(file: &SourceFile, scan: &Scan) -> bool {

@@ -157,6 +157,10 @@ fn lambda_qualifiers(tokens: &[Token], close: usize, patches: &mut Vec<Patch>) {
 
 /// `in_macro` says that the tokens are a macro's name and body.
 pub(super) fn find(bytes: &[u8], tokens: &[Token], in_macro: bool, patches: &mut Vec<Patch>) {
+    // The model's meaning of these keywords must stand, so a project's own definitions get another name.
+    if let Some(name) = tokens.first().filter(|name| in_macro && matches!(name.text, b"__shared__" | b"__constant__")) {
+        patches.push(Patch { start: name.start, bytes: b"_$".to_vec(), moves: Vec::new() });
+    }
     for (at, token) in tokens.iter().enumerate() {
         if token.is("]") {
             lambda_qualifiers(tokens, at, patches);

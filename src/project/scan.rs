@@ -40,10 +40,12 @@ impl Signs {
             b"__global__" => Signs::KERNEL,
             b"__device__" => Signs::DEVICE,
             b"threadIdx" | b"blockIdx" => Signs::THREAD,
-            b"__shared__" => Signs::SHARED,
+            b"__shared__" | b"HIP_DYNAMIC_SHARED" => Signs::SHARED,
             b"volatile" => Signs::VOLATILE,
             b"__host__" => Signs::HOST,
-            b"cudaLaunchKernel" | b"cudaLaunchCooperativeKernel" | b"cudaLaunchKernelEx" => Signs::LAUNCH,
+            b"cudaLaunchKernel" | b"cudaLaunchCooperativeKernel" | b"cudaLaunchKernelEx" | b"hipLaunchKernelGGL" => {
+                Signs::LAUNCH
+            }
             b"<<" if patches::opens_launch(tokens, at) => Signs::LAUNCH,
             _ if is_site(tokens, at) => Signs::SITE,
             _ => Signs::NONE,

@@ -43,6 +43,8 @@ pub struct Draft<'a> {
     /// Threads that used to leave the kernel may now be waiting elsewhere.
     pub exits_deferred: bool,
     pub hazards: Vec<usize>,
+    /// The hazards that a barrier of the block is to order.
+    pub races: Vec<usize>,
     pub merged: Merged,
     pub tasks: BTreeMap<Loc, Task>,
     /// The findings that it is changed for.
@@ -105,6 +107,7 @@ impl<'a> Draft<'a> {
             has_idle_threads: false,
             exits_deferred: false,
             hazards: Vec::new(),
+            races: Vec::new(),
             merged: Merged::default(),
             tasks: BTreeMap::new(),
             causes: BTreeSet::new(),

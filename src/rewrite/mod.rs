@@ -3,6 +3,7 @@
 mod assemble;
 mod assumptions;
 mod builds;
+mod block_barrier;
 mod change;
 mod draft;
 mod effects;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
 
+use super::block_barrier::{add_block_barriers, check_races};
 use super::draft::Draft;
 use super::lift::lift_barriers;
 use super::parameter::{add_parameter, is_specialisation};
@@ -60,15 +61,20 @@ impl<'a> Planner<'a> {
         let (finding, facts) = (&self.program.input.findings[index], self.program.facts);
         let site = |loc| facts.sites.get(loc).ok_or_else(Refusal::macro_in_the_way);
         match &finding.subject {
-            _ if finding.rule == Rule::ThreadOrder => Err(Refusal::new(
-                "the result depends on an order of warps or blocks, and the source does not say which one is meant",
-                "choose a barrier, an atomic or a second launch: `warpmend explain thread-order` compares them",
-            )),
+            Subject::Hazards(races) if finding.rule == Rule::ThreadOrder => {
+                check_races(self.program, finding, races)?;
+                self.draft_for(finding.function_key, index)?.races.extend(races);
+                Ok(())
+            }
             Subject::Text => unreachable!("`upgrade` plans the fixes of its own findings"),
             Subject::Sites(sites) => sites.iter().try_for_each(|loc| {
                 let draft = self.draft_for(site(loc)?.function, index)?;
                 let task = task_for_site(draft, *loc, site(loc)?)?;
                 draft.tasks.entry(*loc).or_insert(task);
+                // Code with a mask-less intrinsic was written for lock step, and may rely on it in memory too.
+                for (at, hazard) in facts.hazards.iter().enumerate().filter(|(_, it)| it.legacy_site == Some(*loc)) {
+                    self.draft_for(hazard.function, index)?.hazards.push(at);
+                }
                 Ok(())
             }),
             Subject::Defects(defects) => defects.iter().map(|&at| &facts.defects[at]).try_for_each(|defect| {
@@ -96,7 +102,7 @@ impl<'a> Planner<'a> {
                 let is_unproved = |hazard: &crate::analysis::Hazard| {
                     hazard.function == function && hazard.witness.is_none() && matches!(hazard.reach, Reach::Lanes(_))
                 };
-                if draft.hazards.is_empty() {
+                if draft.hazards.iter().all(|&known| facts.hazards[known].witness.is_none()) {
                     draft.hazards.extend((0..facts.hazards.len()).filter(|&other| is_unproved(&facts.hazards[other])));
                 }
                 draft.hazards.push(at);
@@ -162,7 +168,7 @@ impl<'a> Planner<'a> {
             self.attempt(key, |planner| {
                 planner.draft(key)?.edit(|draft, body| {
                     use_atomics(draft, body, &mut atomic);
-                    Ok(())
+                    add_block_barriers(draft, body)
                 })
             });
         }

@@ -91,4 +91,6 @@ pub struct Finding {
     pub related: Vec<Related>,
     pub witness: Witness,
     pub subject: Subject,
+    /// It breaks a rule of the language, and is shown to do no harm on any GPU so far.
+    pub is_harmless: bool,
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::reasons::{Context, Wording, note, repeat};
 use super::{Finding, Rule, Subject};
 use crate::analysis::{SiteFacts, Witness};
+use crate::builtins::{self, Meaning};
 use crate::ir::{Members, Operation};
 use crate::source::Loc;
 
@@ -23,11 +24,15 @@ pub fn legacy(context: &Context) -> Vec<Finding> {
     )
 }
 
+fn is_numbered(site: &SiteFacts) -> bool {
+    builtins::function(&site.name).is_some_and(|row| row.is(Meaning::Numbered))
+}
+
 pub fn raw(context: &Context) -> Vec<Finding> {
     let faulty: BTreeSet<Loc> = context.facts.defects.iter().map(|defect| defect.site).collect();
     let has_group_form = |loc: &Loc, site: &SiteFacts| {
         let has_form = match (site.intrinsic.members, site.intrinsic.operation) {
-            (Members::Block, operation) => operation == Operation::Sync,
+            (Members::Block, operation) => operation == Operation::Sync && !is_numbered(site),
             (Members::Mask, Operation::Uni | Operation::Collective) => false,
             (Members::Mask, _) => site.mask == Some(!0),
             _ => false,

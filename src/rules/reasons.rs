@@ -45,6 +45,7 @@ impl Context<'_> {
             related,
             witness: witness.clone(),
             subject,
+            is_harmless: false,
         }
     }
 

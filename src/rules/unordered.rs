@@ -1,5 +1,5 @@
 //! `implicit-warp-sync`: lanes of a warp talk through shared or volatile memory with no sync. The fix orders them.
-//! `thread-order`: any other pair of accesses that nothing orders. No fix is guessed.
+//! `thread-order`: any other pair of accesses that nothing orders. Its fix, if it has one, is a block barrier.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,12 +19,15 @@ pub fn check(context: &Context) -> Vec<Finding> {
     let back_edge = |hazard: &Hazard| hazard.carried_by.map(|looped| (looped, hazard.first.statement));
     let lacks_barrier: BTreeSet<_> =
         hazards.iter().filter(|it| it.reach == Reach::Warps).filter_map(back_edge).collect();
+    // In plain global memory, a warp's sync mends only an array that no other threads race on.
+    let is_wider = |hazard: &&Hazard| !hazard.keeps_to_warps || hazard.reach >= Reach::Warps || is_one_store(hazard);
+    let wider = hazards.iter().filter(|hazard| hazard.witness.is_some()).filter(is_wider);
+    let contested: BTreeSet<_> = wider.map(|hazard| (hazard.function, &hazard.memory)).collect();
     let mut causes: BTreeMap<(Loc, Rule), Vec<usize>> = BTreeMap::new();
     for (index, hazard) in hazards.iter().enumerate().filter(|(_, hazard)| hazard.witness.is_some()) {
-        let is_one_store = hazard.first == hazard.second && hazard.carried_by.is_none();
         let is_lock_step = matches!(hazard.reach, Reach::Lanes(_))
-            && hazard.warp_memory
-            && !is_one_store
+            && (hazard.warp_memory || !contested.contains(&(hazard.function, &hazard.memory)))
+            && !is_one_store(hazard)
             && !between_warps.contains(&pair(hazard))
             && back_edge(hazard).is_none_or(|edge| !lacks_barrier.contains(&edge));
         causes
@@ -48,7 +51,33 @@ pub fn check(context: &Context) -> Vec<Finding> {
             causes.entry(key).or_default().push(index);
         }
     }
-    causes.into_iter().filter_map(|((function, rule), indices)| finding(context, rule, function, indices)).collect()
+    let mut findings = Vec::new();
+    for ((function, rule), indices) in causes {
+        let groups = if rule == Rule::ThreadOrder { by_phase(hazards, indices) } else { vec![indices] };
+        findings.extend(groups.into_iter().filter_map(|indices| finding(context, rule, function, indices)));
+    }
+    findings
+}
+
+fn is_one_store(hazard: &Hazard) -> bool {
+    hazard.first == hazard.second && hazard.carried_by.is_none()
+}
+
+/// Parts a function's hazards where barriers part them, so that a race which is known hides no new one further on.
+fn by_phase(hazards: &[Hazard], indices: Vec<usize>) -> Vec<Vec<usize>> {
+    let mut groups: Vec<(BTreeSet<Option<Loc>>, Vec<usize>)> = Vec::new();
+    for index in indices {
+        let hazard = &hazards[index];
+        let mut places = BTreeSet::from([hazard.after_barrier, Some(hazard.second.expr)]);
+        let mut members = vec![index];
+        for (theirs, others) in Vec::from_iter(groups.extract_if(.., |(theirs, _)| !theirs.is_disjoint(&places))) {
+            places.extend(theirs);
+            members.extend(others);
+        }
+        members.sort_unstable();
+        groups.push((places, members));
+    }
+    groups.into_iter().map(|(_, members)| members).collect()
 }
 
 fn sides(hazard: &Hazard) -> impl Iterator<Item = &Side> {

@@ -61,5 +61,6 @@ pub fn finding(rule: Rule, span: Span, message: String, harm: String) -> Finding
         related: Vec::new(),
         witness: Default::default(),
         subject: Subject::Text,
+        is_harmless: false,
     }
 }

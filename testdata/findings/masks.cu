@@ -214,3 +214,19 @@ __global__ void own_bit_of_a_loose_vote(int* a) {
   const unsigned big = __ballot_sync(__activemask(), a[threadIdx.x] > 5), lane = threadIdx.x % 32;
   a[threadIdx.x] = (big >> lane & 1) + (big & 1u << lane);
 }
+
+__global__ void garbage_stays_in_its_own_slot(float* a) {
+  __shared__ float s[8];
+  if (threadIdx.x >= 8) return;
+  s[threadIdx.x] = a[threadIdx.x];
+  for (int d = 1; d < 8; d *= 2) s[threadIdx.x] += __shfl_down_sync(0xff, s[threadIdx.x], d);
+  if (threadIdx.x == 0) a[0] = s[0];
+}
+
+__global__ void garbage_is_taken_from_its_slot(float* a) {
+  __shared__ float s[8];
+  if (threadIdx.x >= 8) return;
+  s[threadIdx.x] = __shfl_down_sync(0xff, a[threadIdx.x], 1);  //~ mask-mismatch
+  __syncwarp(0xff);
+  if (threadIdx.x == 0) a[8] = s[7];
+}

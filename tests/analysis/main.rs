@@ -66,7 +66,9 @@ fn a_run_past_its_budget_is_listed() {
     source += "__global__ void k(int* p) { f39(p); }\n";
     let report = Project::of(&[("main.cu", source)]).report(&[]);
     assert!(
-        entries(&report, "unanalyzed").iter().any(|site| site["line"] == 1 && field(site, "reason").contains("budget")),
+        entries(&report, "unanalyzed")
+            .iter()
+            .any(|site| site["line"] == 41 && field(site, "reason").contains("budget")),
         "{report}"
     );
 }
@@ -114,4 +116,73 @@ fn any_ptx_text_is_read_without_a_crash() {
         report["unanalyzed"]
     );
     assert!(entries(&report, "findings").iter().any(|finding| finding["rule"] == "legacy-intrinsic"));
+}
+
+#[test]
+fn an_exit_is_a_note_unless_the_rest_read_a_slot_of_the_leavers() {
+    let kernel = |read: &str| {
+        format!(
+            "__global__ void k(int* a, int n) {{\n__shared__ int s[65];\nint t = threadIdx.x;\nif (t >= n) return;\n\
+             s[t] = a[t];\n__syncthreads();\n{read}\n}}\nvoid run(int* a, int n) {{ k<<<1, 64>>>(a, n); }}\n"
+        )
+    };
+    let reads = [
+        ("a[t] = s[t] + s[0];", "note"),
+        ("if (t + 1 < n) a[t] = s[t + 1];", "note"),
+        ("a[t] = s[t + 1];", "warning"),
+        ("a[t] = s[a[t]];", "warning"),
+    ];
+    for (read, level) in reads {
+        let report = Project::of(&[("main.cu", kernel(read))]).report(&[]);
+        let levels = Vec::from_iter(entries(&report, "findings").iter().map(|finding| field(finding, "level")));
+        assert_eq!(levels, [level], "{read}");
+        assert_eq!(report.to_string().contains("the threads that left do not store"), read == reads[2].0, "{read}");
+    }
+}
+
+#[test]
+fn a_call_with_no_body_is_listed_where_it_may_sync_or_share() {
+    let source = "__device__ void meet();\n__device__ void fill(int*);\n__device__ void log_it(int);\n\
+                  __global__ void a(int* p) { __shared__ int s[64]; s[threadIdx.x] = p[0];\nmeet();\np[threadIdx.x + 1] = s[63 - threadIdx.x]; }\n\
+                  __global__ void b(int* p) { __shared__ int s[64];\nfill(s);\nlog_it(1); }\n";
+    let report = Project::of(&[("main.cu", source)]).report(&[]);
+    let listed =
+        Vec::from_iter(entries(&report, "unanalyzed").iter().map(|it| (it["line"].as_u64(), field(it, "kind"))));
+    assert_eq!(listed, [(Some(5), "unmodelled"), (Some(8), "unmodelled")]);
+    assert!(entries(&report, "findings").is_empty());
+}
+
+#[test]
+fn a_long_run_still_judges_its_last_barrier() {
+    let source = "#define TEN(s) s s s s s s s s s s\n\
+                  __device__ void stir(int& v) { TEN(TEN(v += __shfl_xor_sync(~0u, v, 1);)) }\n\
+                  __device__ void tile(int& v) { TEN(TEN(stir(v);)) }\n\
+                  __global__ void k(int* p) { int v = p[threadIdx.x]; TEN(tile(v); tile(v); tile(v); tile(v);) p[threadIdx.x] = v;\n\
+                  if (threadIdx.x < 40) __syncthreads(); } //~ divergent-barrier\n";
+    assert_eq!(mismatches("main.cu", source), [""; 0]);
+}
+
+#[test]
+fn spellings_of_other_toolchains_hide_no_race() {
+    let reverse = "s[threadIdx.x] = a[threadIdx.x];\na[threadIdx.x] = s[63 - threadIdx.x]; } //~ thread-order\n";
+    let hip = format!(
+        "#include <hip/hip_runtime.h>\n__global__ void k(int* a) {{ HIP_DYNAMIC_SHARED(int, s)\n{reverse}\
+         void run(int* a) {{ hipLaunchKernelGGL(k, 1, 64, 256, 0, a); }}\n"
+    );
+    let respelled = format!(
+        "#define __shared__ __attribute__((shared))\n__global__ void k(int* a) {{ __shared__ int s[64];\n{reverse}"
+    );
+    assert_eq!([mismatches("hip.cu", &hip), mismatches("respelled.cu", &respelled)].concat(), [""; 0]);
+}
+
+#[test]
+fn what_is_missing_makes_no_thread_differ() {
+    let source = "template <int> struct Range {};\n\
+                  template <> struct Range<1> { template <class P> __device__ Range(const P& p, int t) : end(p.n) {} int end; };\n\
+                  template <int V, class P> __device__ void sweep(const P& p) {\n\
+                  Range<V> range(p, threadIdx.x); for (int at = 0; at < range.end; at++) __syncthreads(); }\n\
+                  MISSING_QUALIFIER size_t twice(size_t n) { return 2 * n; }\n\
+                  template <int> __global__ void k(int* a) { size_t const at = size_t(threadIdx.x); a[at] = threadIdx.x; }\n\
+                  template <int N> void run(int* a) { k<N><<<1, 64>>>(a); }\n";
+    assert_eq!(mismatches("main.cu", source), [""; 0]);
 }

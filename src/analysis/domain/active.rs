@@ -28,9 +28,6 @@ impl Active {
 
 pub type Literals = SmallVec<[Literal; 4]>;
 
-/// The range left to a symbol in one class of threads.
-type Bound = ((Sym, u16), (i64, i64));
-
 pub(super) struct Actives {
     /// An index into `masks`, and sorted literals.
     sets: Vec<(u32, Literals)>,
@@ -212,48 +209,6 @@ impl Algebra {
         let freedom = self.traits(literal.sym).freedom;
         (freedom == Freedom::Free || freedom == Freedom::Coarse && a / 32 != b / 32)
             && self.class(literal.sym, a) != self.class(literal.sym, b)
-    }
-
-    /// Whether each literal can hold for its thread, all at once. It looks for plain contradictions only.
-    pub fn feasible(&self, claims: impl IntoIterator<Item = (Literal, usize)>) -> bool {
-        let mut bounds: SmallVec<[Bound; 8]> = SmallVec::new();
-        let mut restrict = |sym: Sym, thread: usize, (low, high): (i64, i64)| {
-            let key = (sym, self.class(sym, thread));
-            let at = bounds.iter().position(|(known, _)| *known == key).unwrap_or_else(|| {
-                bounds.push((key, self.traits(sym).range));
-                bounds.len() - 1
-            });
-            let range = &mut bounds[at].1;
-            *range = (range.0.max(low), range.1.min(high));
-            range.0 <= range.1
-        };
-        let mut claims: SmallVec<[(Literal, usize); 16]> = claims.into_iter().collect();
-        while let Some((Literal { sym, holds }, thread)) = claims.pop() {
-            let root = |value: Int| self.at(value, thread).saturating_neg();
-            let is_possible = restrict(sym, thread, (holds.into(), holds.into()))
-                && match (self.op(sym), holds) {
-                    (&Op::Negative(value), true) => {
-                        restrict(value.sym, thread, (i64::MIN, root(value).saturating_sub(1)))
-                    }
-                    (&Op::Negative(value), false) => restrict(value.sym, thread, (root(value), i64::MAX)),
-                    (&Op::IsZero(value), true) => {
-                        root(value) % self.stride(value.sym) == 0
-                            && restrict(value.sym, thread, (root(value), root(value)))
-                    }
-                    // Where the known half holds, the other decides.
-                    (&Op::Both(known, other), _) if known.is_known() && self.at(known, thread) != 0 => {
-                        let other = self.literal(other).map(|other| if holds { other } else { other.opposite() });
-                        claims.extend(other.map(|other| (other, thread)));
-                        true
-                    }
-                    (&Op::Both(known, _), true) => !known.is_known(),
-                    _ => true,
-                };
-            if !is_possible {
-                return false;
-            }
-        }
-        true
     }
 
     pub fn claims(&self, active: Active, thread: usize) -> impl Iterator<Item = (Literal, usize)> {

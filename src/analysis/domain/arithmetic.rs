@@ -35,7 +35,7 @@ impl Algebra {
             (BinaryOp::Sub, _) => self.subtract(a, b),
             (BinaryOp::Mul, _) => self.multiply(a, b),
             // Hashes of data do wrap, and a multiple of 3 is then no longer one.
-            (BinaryOp::Div | BinaryOp::Rem, Some(by)) if by.count_ones() != 1 && self.is_varying_data(a) => {
+            (BinaryOp::Div | BinaryOp::Rem, Some(by)) if by.count_ones() != 1 && self.is_varying_data(a.sym) => {
                 self.opaque(op, a, b)
             }
             (BinaryOp::Div, Some(divisor @ 1..)) => self.divide(a, divisor),
@@ -61,10 +61,6 @@ impl Algebra {
                 ..algebra.derived(&[a, b])
             })
         })
-    }
-
-    fn is_varying_data(&self, value: Int) -> bool {
-        self.varies(value.sym) && self.taint(value).has(Taint::DATA)
     }
 
     /// The operation as a symbol, with no simplification.

@@ -6,13 +6,16 @@
 
 mod active;
 mod arithmetic;
+mod feasible;
 mod logic;
 mod symbols;
 mod tables;
 mod threads;
+mod worlds;
 
 pub use self::active::{Active, Literal};
 pub use self::arithmetic::gcd;
-pub use self::symbols::{ANY, Algebra, Freedom, Int, Op, Sym, Taint, Traits};
+pub use self::symbols::{ANY, Algebra, Freedom, Int, Op, Spoil, Sym, Taint, Traits};
 pub use self::tables::{Partition, Table, Tables};
 pub use self::threads::Threads;
+pub use self::worlds::{Atoms, Input, Scale, World};

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::active::Actives;
 use super::tables::Known;
-use super::{Active, Partition, Table, Tables, Threads};
+use super::{Active, Input, Partition, Table, Tables, Threads};
 use crate::analysis::Uniformity;
 use crate::ir::{BinaryOp, Name};
 
@@ -18,6 +18,10 @@ pub struct Sym(u32);
 
 impl Sym {
     pub const NONE: Sym = Sym(0);
+
+    pub(super) fn number(self) -> u64 {
+        self.0.into()
+    }
 }
 
 /// `constant + table[thread] + sym`. Floats and other scalars are bare symbols.
@@ -165,13 +169,15 @@ pub struct Algebra {
     nodes: Vec<(Op, Traits)>,
     ids: FxHashMap<Op, Sym>,
     spoils: Vec<Spoil>,
+    inputs: FxHashMap<Sym, Input>,
 }
 
 impl Algebra {
     pub fn new(tables: Tables) -> Self {
         let fixed = Traits::uniform(Freedom::Fixed);
         let nodes = vec![(Op::Sum(Rc::new([])), Traits { range: (0, 0), ..fixed }), (Op::Fresh, fixed)];
-        Self { actives: Actives::new(tables.everyone), tables, nodes, ids: FxHashMap::default(), spoils: Vec::new() }
+        let (ids, inputs) = Default::default();
+        Self { actives: Actives::new(tables.everyone), tables, nodes, ids, spoils: Vec::new(), inputs }
     }
 
     pub fn op(&self, sym: Sym) -> &Op {
@@ -216,6 +222,24 @@ impl Algebra {
 
     pub fn fresh(&mut self, traits: Traits) -> Int {
         self.push(Op::Fresh, traits).into()
+    }
+
+    pub fn new_input(&mut self, input: Input, traits: Traits) -> Int {
+        let value = self.fresh(traits);
+        self.inputs.insert(value.sym, input);
+        value
+    }
+
+    pub fn given(&mut self, freedom: Freedom) -> Int {
+        self.new_input(Input::Given, Traits::uniform(freedom))
+    }
+
+    pub fn input(&self, sym: Sym) -> Option<Input> {
+        self.inputs.get(&sym).copied()
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = (Sym, Input)> {
+        self.inputs.iter().map(|(&sym, &input)| (sym, input))
     }
 
     pub fn uniform(&mut self, freedom: Freedom) -> Int {

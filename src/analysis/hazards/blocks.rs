@@ -1,29 +1,33 @@
 //! Hazards between blocks, which only a barrier of the grid orders.
 
+use rustc_hash::FxHashSet;
+
 use super::{Finder, Pair, overlap, verb};
-use crate::analysis::domain::{Freedom, Int, Literal, Op, Sym, Table, Taint};
-use crate::analysis::trace::{Access, Action, Cover, Trace};
+use crate::analysis::domain::{Freedom, Input, Int, Literal, Op, Sym, Table, Taint};
+use crate::analysis::trace::{Access, Action};
 use crate::analysis::{Reach, Witness};
+
+const MOST_ACCESSES: usize = 48;
 
 impl Finder<'_, '_> {
     pub(super) fn find_between_blocks(&mut self, times: &[usize]) {
-        const MOST_ACCESSES: usize = 48;
-        let Trace { accesses, waits, .. } = self.trace;
-        let has_protocol = !self.trace.fences.is_empty()
-            || waits.iter().any(|wait| matches!(wait.cover, Cover::Grid | Cover::Perhaps))
-            || self.is_handed_over(0, accesses.len() - 1);
-        let by_block = |sym: Sym| self.algebra.traits(sym).taint.has(Taint::BLOCK_INDEX);
-        let uses_block = accesses.iter().any(|access| {
-            by_block(access.address.sym) || self.algebra.literals(access.active).iter().any(|it| by_block(it.sym))
-        });
-        if has_protocol || !uses_block {
+        let accesses = &self.trace.accesses;
+        let has_blocks = self.root.grid.iter().flatten().any(|&blocks| blocks > 1);
+        if self.has_protocol() || !has_blocks && !self.uses_block_index() {
             return;
         }
-        let times = &times[..times.len().min(MOST_ACCESSES)];
+        let (times, mut sampled) = (&times[..times.len().min(MOST_ACCESSES)], FxHashSet::default());
         for (at, &second) in times.iter().enumerate() {
-            for &first in times[..at].iter().filter(|&&first| accesses[first].writes() != accesses[second].writes()) {
+            for &first in times[..=at].iter().filter(|&&first| accesses[first].writes() || accesses[second].writes()) {
                 let (a, b) = (&accesses[first], &accesses[second]);
-                if let Some(pair) = self.block_pair(a, b).or_else(|| self.gathering_pair(a, b))
+                let mut pair = None;
+                if a.writes() != b.writes() && self.uses_block_index() {
+                    pair = self.block_pair(a, b).or_else(|| self.gathering_pair(a, b));
+                }
+                if pair.is_none() && sampled.insert((self.trace.text_of(a), self.trace.text_of(b))) {
+                    pair = self.sampled_block_pair(a, b);
+                }
+                if let Some(pair) = pair
                     && !self.is_used_by_writer(a, b)
                     && !self.is_used_by_writer(b, a)
                 {
@@ -40,6 +44,29 @@ impl Finder<'_, '_> {
                 }
             }
         }
+    }
+
+    pub(super) fn uses_block_index(&self) -> bool {
+        let by_block = |sym: Sym| self.algebra.traits(sym).taint.has(Taint::BLOCK_INDEX);
+        let is_by_block = |access: &Access| {
+            by_block(access.address.sym)
+                || matches!(access.action, Action::Write(value) if by_block(value.sym))
+                || self.algebra.literals(access.active).iter().any(|literal| by_block(literal.sym))
+        };
+        *self.uses_block_index.get_or_init(|| self.trace.accesses.iter().any(is_by_block))
+    }
+
+    /// Whether the kernel tells its blocks apart on that axis.
+    pub(super) fn uses_axis(&self, axis: usize) -> bool {
+        let is_index = |(_, input): &(Sym, Input)| *input == Input::BlockIndex(axis);
+        let Some((index, _)) = self.algebra.inputs().find(is_index) else { return false };
+        let has_index = |sym: Sym| self.algebra.atoms(sym).is_some_and(|atoms| atoms.contains(&index));
+        let stores_index = |access: &Access| matches!(access.action, Action::Write(value) if has_index(value.sym));
+        self.trace
+            .accesses
+            .iter()
+            .take(MOST_ACCESSES)
+            .any(|access| has_index(access.address.sym) || stores_index(access))
     }
 
     /// Every block loads the value, and only the one that an equality picks both uses it and stores there.
@@ -76,7 +103,11 @@ impl Finder<'_, '_> {
         self.first_pair((write, Int { sym: read.address.sym, ..write.address.plus(step) }), (read, read.address))
     }
 
-    fn first_pair(&mut self, (a, a_address): (&Access, Int), (b, b_address): (&Access, Int)) -> Option<Pair> {
+    pub(super) fn first_pair(
+        &mut self,
+        (a, a_address): (&Access, Int),
+        (b, b_address): (&Access, Int),
+    ) -> Option<Pair> {
         let algebra = self.algebra;
         let meetings = self.overlaps.certain(algebra, (a_address, a.bytes), (b_address, b.bytes), true)?;
         let member = |class: &overlap::Class, access: &Access| {

@@ -1,28 +1,41 @@
 //! Finds the pairs of accesses in a trace that nothing orders.
 //!
-//! The first pass wants witnesses, so any wait that may run counts as one. Where it finds a hazard within a warp, a
-//! second pass lists what a rewrite must order, and counts only the waits that are sure to run.
+//! The first pass wants witnesses, so any wait that may run counts as one. In code that relies on lock step, a second
+//! pass lists what a rewrite must order, and counts only the waits that are sure to run.
+//!
+//! | Two addresses | Are compared by |
+//! |---|---|
+//! | have the same uniform symbols: `s[t]`, `s[t + 16]` | their tables, in `witnesses` |
+//! | differ in symbols: `s[y * n + x]`, `s[x * n + y]`, `s[key]` | sample values, in `samples` |
+//! | lie an argument apart: `a[t]`, `a[t + n]` | solving for it, in `distances` |
+//! | are those of two blocks | `blocks` where they are linear, and `wrapped` |
 
 mod blocks;
+mod clusters;
+mod crossing;
+mod distances;
+mod ordering;
 mod overlap;
+mod samples;
 mod sources;
 mod suspects;
 mod updates;
 mod witnesses;
+mod wrapped;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::overlap::Overlaps;
 use super::domain::{Algebra, Literal, Sym, Threads};
 use super::merge::HazardIndex;
+use super::roots::Root;
 use super::shapes::Attempt;
-use super::trace::{self, Access, Action, Cover, Memory, Position, Scope, Trace, Wait};
+use super::trace::{self, Access, Action, Memory, Position, Scope, Trace};
 use super::{Facts, Hazard, Reach, Side, Witness};
-use crate::source::Span;
+use crate::warp::warp_of;
 
 /// How many earlier accesses each one is held against.
 const WINDOW: usize = 160;
@@ -31,124 +44,146 @@ const MOST_LOOKBACK: usize = 4000;
 const MOST_HAZARDS: usize = 3000;
 const MOST_PAIRS: usize = 200_000;
 
-pub struct Finder<'r, 'u> {
+/// A finished run.
+pub struct Subject<'r, 'u> {
     pub trace: &'r Trace<'u>,
     pub algebra: &'r Algebra,
     pub attempt: Attempt,
-    pub launch: Option<Span>,
+    pub root: &'r Root,
     pub is_library: bool,
-    /// Some wait is paired.
-    pub has_pairs: bool,
-    pub overlaps: Overlaps,
-    pub users: OnceCell<FxHashMap<Sym, Threads>>,
-    pub conditions: RefCell<FxHashMap<Sym, Vec<Literal>>>,
-    pub noted: HazardIndex,
     /// `None` where the trace stops short.
     pub live_readers: Option<&'r OnceCell<Vec<Threads>>>,
-    pub facts: &'r mut Facts,
+}
+
+struct Finder<'r, 'u> {
+    trace: &'r Trace<'u>,
+    algebra: &'r Algebra,
+    attempt: Attempt,
+    root: &'r Root,
+    is_library: bool,
+    live_readers: Option<&'r OnceCell<Vec<Threads>>>,
+    order: ordering::Order,
+    overlaps: Overlaps,
+    samples: samples::Samples,
+    suspects: suspects::Suspects,
+    /// The times of the distinct stores to the region that is being searched.
+    stores: Vec<usize>,
+    kept_to_warps: FxHashMap<Sym, bool>,
+    users: OnceCell<FxHashMap<Sym, Threads>>,
+    conditions: RefCell<FxHashMap<Sym, Vec<Literal>>>,
+    uses_block_index: OnceCell<bool>,
+    noted: HazardIndex,
+    facts: &'r mut Facts,
 }
 
 /// Two threads that show a hazard.
 type Pair = (usize, usize);
 
+/// What all pairs share that are reported as one: the texts of the two accesses, and of the code that holds both.
+type Texts = [u64; 3];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pass {
+    Witnesses,
+    Suspects,
+}
+
+pub fn find(subject: Subject, facts: &mut Facts) {
+    let Subject { trace, algebra, attempt, root, is_library, live_readers } = subject;
+    let mut finder = Finder {
+        trace,
+        algebra,
+        attempt,
+        root,
+        is_library,
+        live_readers,
+        order: ordering::Order::of(trace, algebra, facts),
+        overlaps: Overlaps::default(),
+        samples: samples::Samples::default(),
+        suspects: suspects::Suspects::default(),
+        stores: Vec::new(),
+        kept_to_warps: FxHashMap::default(),
+        users: OnceCell::new(),
+        uses_block_index: OnceCell::new(),
+        conditions: RefCell::default(),
+        noted: HazardIndex::default(),
+        facts,
+    };
+    let regions = written_regions(trace);
+    for (region, times) in &regions {
+        finder.find_witnesses(trace.regions[region].memory, times);
+    }
+    for &(write, read) in &trace.retries {
+        finder.witness_retry(write, read);
+    }
+    finder.find_in_clusters();
+    finder.find_suspects(&regions);
+}
+
+/// The times of the accesses to each region that is not only read.
+fn written_regions(trace: &Trace) -> BTreeMap<Sym, Vec<usize>> {
+    let changes = trace.accesses.iter().filter(|access| access.action != Action::Read);
+    let mut regions: BTreeMap<Sym, Vec<usize>> = changes.map(|access| (access.region, Vec::new())).collect();
+    for (time, access) in trace.accesses.iter().enumerate() {
+        regions.entry(access.region).and_modify(|times| times.push(time));
+    }
+    regions
+}
+
 impl Finder<'_, '_> {
-    pub fn find(&mut self) {
-        let accesses = &self.trace.accesses;
-        let mut regions: BTreeMap<Sym, Vec<usize>> = accesses
-            .iter()
-            .filter(|access| access.action != Action::Read)
-            .map(|access| (access.region, Vec::new()))
-            .collect();
-        for (time, access) in accesses.iter().enumerate() {
-            regions.entry(access.region).and_modify(|times| times.push(time));
-        }
-        for (region, times) in &regions {
-            self.for_each_pair(times, false, Self::witness);
-            match self.trace.regions[region].memory {
-                Memory::Global if !self.is_library => self.find_between_blocks(times),
-                Memory::Shared => {
-                    let finals = self.final_reads(times);
-                    self.find_after_atomics(times, &finals);
-                    self.find_by_source(times, &finals);
-                }
-                _ => {}
+    fn find_witnesses(&mut self, memory: Memory, times: &[usize]) {
+        let (accesses, mut seen) = (&self.trace.accesses, FxHashSet::default());
+        let is_new_store = |&time: &usize| {
+            accesses[time].action != Action::Read && seen.insert((accesses[time].address, accesses[time].active))
+        };
+        self.stores = times.iter().copied().filter(is_new_store).collect();
+        self.for_each_pair(times, Pass::Witnesses);
+        match memory {
+            Memory::Global if !self.is_library => {
+                self.find_at_distances(times);
+                self.find_between_blocks(times);
             }
-        }
-        self.trace.retries.iter().for_each(|&(write, read)| self.witness_retry(write, read));
-        if !self.facts.hazards.iter().any(|hazard| hazard.warp_memory && matches!(hazard.reach, Reach::Lanes(_))) {
-            return;
-        }
-        for (region, times) in &regions {
-            let this = &self.trace.regions[region];
-            let may_alias = |other: &Sym| {
-                let that = &self.trace.regions[other];
-                other == region || this.memory == that.memory && (this.mixed || that.mixed)
-            };
-            if times.iter().any(|&time| self.is_warp_memory(&accesses[time], &accesses[time])) {
-                let times: Vec<usize> = (0..accesses.len()).filter(|&time| may_alias(&accesses[time].region)).collect();
-                self.for_each_pair(&times, true, Self::suspect);
+            Memory::Shared => {
+                let finals = self.final_reads(times);
+                self.find_after_atomics(times, &finals);
+                self.find_by_source(times, &finals);
             }
+            _ => {}
         }
     }
 
     /// Visits the pairs with a write among them and no barrier between them.
-    fn for_each_pair(&mut self, times: &[usize], only_sure: bool, visit: fn(&mut Self, usize, usize)) {
-        let Trace { accesses, waits, .. } = self.trace;
-        let barriers: Vec<&Wait> = waits
-            .iter()
-            .filter(|wait| {
-                matches!(wait.cover, Cover::Grid | Cover::Block) || wait.cover == Cover::Perhaps && !only_sure
-            })
-            .collect();
-        let trace = self.trace;
-        let kind_of = |time: usize| {
-            let access = &accesses[time];
-            (
-                trace.text(access.position),
-                std::ptr::from_ref(access.loc),
-                access.writes(),
-                access.address,
-                access.active,
-            )
-        };
-        let (mut writes, mut seen) = (Vec::new(), FxHashSet::default());
-        for (at, &second) in times.iter().enumerate() {
+    fn for_each_pair(&mut self, times: &[usize], pass: Pass) {
+        let accesses = &self.trace.accesses;
+        let kinds = self.kinds(times);
+        let lookback = WINDOW + if pass == Pass::Suspects { MOST_LOOKBACK } else { 0 };
+        let (mut all, mut writes, mut seen) = (Recent::default(), Recent::default(), FxHashSet::default());
+        for (&second, &kind) in times.iter().zip(&kinds) {
             let access = &accesses[second];
-            let earlier = &barriers[..barriers.partition_point(|wait| wait.time <= second)];
-            let barrier = earlier
-                .iter()
-                .rev()
-                .take(WINDOW)
-                .find(|wait| self.counts(wait, access, access, only_sure))
-                .map_or(0, |wait| wait.time);
+            all.push(second, kind);
             if access.writes() {
-                writes.push(second);
+                writes.push(second, kind);
             }
-            let others = if access.writes() { &times[..=at] } else { &writes[..] };
-            let others = &others[others.partition_point(|&first| first < barrier)..];
-            let (far, near) = others.split_at(others.len().saturating_sub(WINDOW));
-            for &first in near.iter().rev().chain(far.iter().rev().take(if only_sure { MOST_LOOKBACK } else { 0 })) {
+            let earlier = if access.writes() { &all } else { &writes };
+            let others = earlier.since(self.last_barrier(second, pass));
+            for &(first, other_kind) in others.iter().rev().take(lookback) {
                 let other = &accesses[first];
-                if !only_sure
-                    && other.address.sym != access.address.sym
-                    && other.extremes.is_none()
-                    && access.extremes.is_none()
-                {
+                if pass == Pass::Witnesses && !self.may_be_compared(other, access) {
                     continue;
                 }
                 // The trips of a loop repeat the same pair, and the nearest has the fewest waits between.
-                let is_waited =
-                    waits.get(waits.partition_point(|wait| wait.time <= first)).is_some_and(|wait| wait.time <= second);
-                let common = self.trace.text(self.trace.common(other.position, access.position));
-                let kind =
-                    FxBuildHasher.hash_one((kind_of(first), kind_of(second), common, is_waited, first == second));
-                if seen.insert(kind) && !self.algebra.exclusive(other.active, access.active) {
-                    visit(self, first, second);
+                let texts = self.texts(other, access);
+                let repeat = (other_kind, kind, texts[2], self.has_wait_between(first, second), first == second);
+                if seen.insert(repeat) && !self.algebra.exclusive(other.active, access.active) {
+                    match pass {
+                        Pass::Witnesses => self.witness(first, second),
+                        Pass::Suspects => self.suspect(first, second, texts),
+                    }
                 }
             }
             if self.facts.hazards.len() >= MOST_HAZARDS
                 || seen.len() > MOST_PAIRS
-                || only_sure && far.len() > MOST_LOOKBACK
+                || pass == Pass::Suspects && others.len() > lookback
             {
                 self.facts.functions.values_mut().for_each(|function| function.incomplete = true);
                 return;
@@ -156,50 +191,26 @@ impl Finder<'_, '_> {
         }
     }
 
-    /// Whether the wait runs when both accesses do: surely, or else possibly.
-    fn counts(&self, wait: &Wait, first: &Access, second: &Access, surely: bool) -> bool {
-        let is_given =
-            |literal| [first, second].iter().any(|access| self.algebra.literals(access.active).contains(literal));
-        match surely {
-            true => self.algebra.literals(wait.active).iter().all(is_given),
-            false => {
-                !self.algebra.exclusive(wait.active, first.active)
-                    && !self.algebra.exclusive(wait.active, second.active)
-            }
+    /// Numbers the accesses, alike where one text makes them at one address for the same threads.
+    fn kinds(&self, times: &[usize]) -> Vec<usize> {
+        let (mut numbers, mut kinds) = (FxHashMap::default(), Vec::new());
+        for access in times.iter().map(|&time| &self.trace.accesses[time]) {
+            let next = numbers.len();
+            kinds.push(*numbers.entry((self.trace.text_of(access), access.address, access.active)).or_insert(next));
         }
+        kinds
     }
 
-    fn waits_between(&self, first: usize, second: usize, surely: bool) -> Vec<&Wait<'_>> {
-        let Trace { accesses, waits, .. } = self.trace;
-        let (a, b) = (&accesses[first], &accesses[second]);
-        let before = |time: usize| waits.partition_point(|wait| wait.time <= time);
-        let between = &waits[before(first)..before(second)];
-        let mut ordering = Vec::from_iter(
-            between.iter().filter(|wait| self.counts(wait, a, b, surely) && !(surely && wait.cover == Cover::Perhaps)),
-        );
-        if self.has_pairs && self.algebra.disjoint(a.active, b.active) {
-            // The arms run side by side, so what orders two accesses is that one has passed more of the paired syncs.
-            let is_passed =
-                |access: &Access, wait: &Wait| wait.paired && self.algebra.implies(access.active, wait.active);
-            let [ours, theirs] = [(a, first), (b, second)].map(|(access, time)| {
-                Vec::from_iter(waits[..before(time)].iter().filter(|wait| is_passed(access, wait)))
-            });
-            ordering.retain(|wait| ours.is_empty() || !is_passed(b, wait));
-            ordering.extend(ours.iter().skip(theirs.len()).chain(theirs.iter().skip(ours.len())));
-        }
-        ordering
+    fn texts(&self, a: &Access, b: &Access) -> Texts {
+        [self.trace.text_of(a), self.trace.text_of(b), self.trace.text(self.trace.common(a.position, b.position))]
     }
 
-    fn covers(&self, wait: &Wait, (a, b): Pair) -> bool {
-        let waiters = self.algebra.threads(wait.active);
-        match wait.cover {
-            Cover::Grid | Cover::Block | Cover::Perhaps => true,
-            _ if !wait.paired && (!waiters.contains(a) || !waiters.contains(b)) => false,
-            Cover::Tile(size) => a / size == b / size,
-            Cover::Mask(mask) => {
-                a / 32 == b / 32 && (!mask.is_known() || self.algebra.at(mask, a) >> (b % 32) & 1 == 1)
-            }
-        }
+    fn may_be_compared(&self, a: &Access, b: &Access) -> bool {
+        a.address.sym == b.address.sym || a.extremes.is_some() || b.extremes.is_some() || self.is_in_shared(a)
+    }
+
+    fn is_in_shared(&self, access: &Access) -> bool {
+        self.trace.regions[&access.region].memory == Memory::Shared
     }
 
     fn is_warp_memory(&self, a: &Access, b: &Access) -> bool {
@@ -215,6 +226,23 @@ impl Finder<'_, '_> {
         Witness { text, block: shape.extents, reach, racers, ..Witness::default() }
     }
 
+    /// Reports two threads of one block. `proviso` ends the witness's sentence.
+    fn report_pair(&mut self, [first, second]: [usize; 2], pair: Pair, proviso: &str) {
+        if self.lists_unknown_wait(first, second) {
+            return;
+        }
+        let mut witness = self.describe(&self.trace.accesses[first], &self.trace.accesses[second], pair);
+        witness.text += proviso;
+        if self.skips_barrier(first, second) {
+            witness.text += ", if the block skips the barrier between them";
+        }
+        let reach = match warp_of(pair.0) == warp_of(pair.1) {
+            true => Reach::Lanes(((pair.0 ^ pair.1) + 1).next_power_of_two() as u8),
+            false => Reach::Warps,
+        };
+        self.report(first, second, reach, Some(witness));
+    }
+
     fn report(&mut self, first: usize, second: usize, reach: Reach, witness: Option<Witness>) {
         let (a, b) = (&self.trace.accesses[first], &self.trace.accesses[second]);
         let (a_path, b_path) = (self.trace.path(a.position), self.trace.path(b.position));
@@ -226,19 +254,46 @@ impl Finder<'_, '_> {
             (Some((_, Scope::Statement(looped))), Some((_, Scope::Trip)), Some((_, Scope::Trip))) => Some(**looped),
             _ => None,
         };
+        let warp_memory = self.is_warp_memory(a, b);
         let hazard = Hazard {
             function: function.key,
             first: side(a, &a_path, body),
             second: side(b, &b_path, body),
             carried_by,
             reach,
-            warp_memory: self.is_warp_memory(a, b),
+            warp_memory,
+            keeps_to_warps: warp_memory || self.keeps_to_warps(a.region),
+            after_barrier: self.barrier_before(second),
+            legacy_site: self.suspects.legacy_site.filter(|_| witness.is_none()),
             memory: self.trace.regions[&a.region].name.clone(),
             witness,
             calls: trace::calls(common),
-            launch: self.launch,
+            launch: self.root.launch,
         };
         self.facts.note_hazard(&mut self.noted, hazard);
+    }
+}
+
+/// Accesses in order, each with its kind. Of one kind only the last two stay, so that a loop's trips do not pile up.
+#[derive(Default)]
+struct Recent {
+    accesses: Vec<(usize, usize)>,
+    last_two: FxHashMap<usize, [Option<usize>; 2]>,
+}
+
+impl Recent {
+    fn push(&mut self, time: usize, kind: usize) {
+        let last_two = self.last_two.entry(kind).or_default();
+        let [oldest, last] = *last_two;
+        *last_two = [last, Some(time)];
+        if let Some(oldest) = oldest {
+            self.accesses.remove(self.accesses.partition_point(|&(time, _)| time < oldest));
+        }
+        self.accesses.push((time, kind));
+    }
+
+    fn since(&self, start: usize) -> &[(usize, usize)] {
+        &self.accesses[self.accesses.partition_point(|&(time, _)| time < start)..]
     }
 }
 

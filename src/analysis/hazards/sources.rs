@@ -83,7 +83,7 @@ impl Finder<'_, '_> {
     }
 
     /// The terms of each address that the other lacks, those of the second negated.
-    fn difference(&self, a: Int, b: Int) -> Vec<(Sym, i64)> {
+    pub(super) fn difference(&self, a: Int, b: Int) -> Vec<(Sym, i64)> {
         let (ours, theirs) = (self.algebra.terms(a.sym), self.algebra.terms(b.sym));
         let negated = theirs.iter().filter(|term| !ours.contains(term)).map(|&(term, by)| (term, by.wrapping_neg()));
         ours.iter().copied().filter(|term| !theirs.contains(term)).chain(negated).collect()
@@ -141,8 +141,8 @@ impl Finder<'_, '_> {
         let pairs = readers.iter().take(2).flat_map(|u| writers.iter().map(move |t| (t, u)));
         let mut pairs =
             pairs.filter(|&(t, u): &Pair| t != u && (t / 32 == u / 32) == in_warp && can_meet(t, u)).take(MOST_TRIES);
-        let Some(pair) = pairs.find(|&pair| self.collides(store, read, pair)) else { return false };
-        if !in_warp && self.is_handed_over(first, second) {
+        let Some(pair) = pairs.find(|&pair| self.collides(store, read, pair, &[])) else { return false };
+        if !in_warp && self.is_handed_over(first, second) || self.is_locked(first, second) {
             return false;
         }
         let described = self.describe(store, read, pair);

@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Finder;
+use super::{Finder, Pass};
 use crate::analysis::trace::{Action, Trace};
 
 /// How many of the atomics before a read are held against it.
-const MOST_ATOMICS: usize = 4;
+const MOST_ATOMICS: usize = 8;
 
 impl Finder<'_, '_> {
     /// The reads that want what the atomics before them add up to. One that waits in a loop, or that more atomics
@@ -34,8 +34,15 @@ impl Finder<'_, '_> {
             Vec::from_iter(times.iter().copied().filter(|&time| accesses[time].action == Action::Atomic(true)));
         let mut seen = FxHashSet::default();
         for &read in finals {
-            for &atomic in atomics[..atomics.partition_point(|&time| time < read)].iter().rev().take(MOST_ATOMICS) {
-                if seen.insert((accesses[atomic].loc, accesses[read].loc)) {
+            // The first run of each since the barrier, since a loop's exact trips come before its general one.
+            let phase =
+                [self.last_barrier(read, Pass::Witnesses), read].map(|end| atomics.partition_point(|&time| time < end));
+            if !seen.insert((accesses[read].loc, phase[0])) {
+                continue;
+            }
+            let mut texts = FxHashSet::default();
+            for &atomic in &atomics[phase[0]..phase[1]] {
+                if texts.len() < MOST_ATOMICS && texts.insert(accesses[atomic].loc) {
                     self.witness(atomic, read);
                 }
             }

@@ -2,10 +2,11 @@
 
 use super::{Finder, Pair, overlap};
 use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Sym, Table, Taint, Threads};
-use crate::analysis::trace::{self, Access, Action, Cover, Memory, Trace, Wait};
-use crate::analysis::{Defect, Fault, Reach, Witness, liveness};
+use crate::analysis::trace::{self, Access, Action, Cover, Memory, Wait};
+use crate::analysis::{Debt, Defect, Fault, Reach, Witness, liveness};
 use crate::assumption::AssumptionId;
 use crate::ir::BinaryOp;
+use crate::warp::warp_of;
 
 /// How many pairs of threads are tried for one pair of accesses.
 const MOST_THREAD_PAIRS: usize = 2048;
@@ -16,79 +17,92 @@ impl Finder<'_, '_> {
     /// Looks for two threads of one warp, and for two of different warps, that are sure to collide.
     pub(super) fn witness(&mut self, first: usize, second: usize) {
         let (a, b) = (&self.trace.accesses[first], &self.trace.accesses[second]);
-        let Some(meetings) = self.meetings(a, b).filter(|_| self.is_judged(a, b)) else { return };
-        if first == second && self.trace.elections.contains(&first) {
+        if first == second && (a.is_collective || self.trace.elections.contains(&first)) {
             return;
         }
-        // Barriers in the arms of a branch pair up across them, which a trace of one arm after the other hides.
-        if self.algebra.disjoint(a.active, b.active) && self.has_split_barrier_round(a, b) {
-            return;
-        }
-        let (a_threads, b_threads) = (self.algebra.threads(a.active), self.algebra.threads(b.active));
-        let waits = self.waits_between(first, second, false);
-        let (mut lanes, mut warps, mut loose_wait, mut tries) = (None, None, None, [0; 2]);
-        let pairs = meetings.iter().flat_map(|(x, y)| {
-            let (x, y) = (x.iter().map(|&t| usize::from(t)), y.iter().map(|&t| usize::from(t)));
-            let (x, y) = (x.filter(|&t| a_threads.contains(t)), y.filter(|&t| b_threads.contains(t)));
-            let any = y.clone().next().is_some();
-            x.filter(move |_| any).flat_map(move |t| y.clone().map(move |u| (t, u)))
-        });
-        for pair in pairs.filter(|(t, u)| t != u).take(MOST_THREAD_PAIRS) {
-            let within_warp = pair.0 / 32 == pair.1 / 32;
-            let (found, tries) =
-                (if within_warp { &mut lanes } else { &mut warps }, &mut tries[usize::from(within_warp)]);
-            if found.is_some() || *tries == MOST_TRIES || !within_warp && self.is_idle([first, second], pair) {
-                continue;
-            }
-            let mut covering = waits.iter().filter(|wait| self.covers(wait, pair)).peekable();
-            let (wait, is_loose) = (
-                covering.peek().copied(),
-                |wait: &&&Wait| matches!(wait.cover, Cover::Mask(mask) if self.algebra.taint(mask).has(Taint::ACTIVE_MASK)),
-            );
-            let is_open = covering.all(|wait| is_loose(&wait));
-            *tries += usize::from(is_open);
-            if is_open && self.collides(a, b, pair) {
-                match wait {
-                    Some(wait) => loose_wait = Some(((*wait.loc, wait.position), pair)),
-                    None => *found = Some(pair),
-                }
-            }
-            if lanes.is_some() && warps.is_some() {
-                break;
-            }
-        }
-        if let Some(((site, position), pair)) =
-            loose_wait.filter(|_| [a, b].iter().all(|access| self.is_fixed_set(access.active)))
-        {
-            let witness = Witness {
-                text: format!("{}, and either can be outside the other's active mask", self.describe(a, b, pair).text),
-                ..self.describe(a, b, pair)
-            };
-            let calls = trace::calls(&self.trace.path(position));
-            self.facts.note_defect(Defect {
-                fault: Fault::ActiveMaskAsGroup,
-                site,
-                calls,
-                guard: None,
-                used_at: Some(*b.loc),
-                launch: self.launch,
-                witness,
-            });
-        }
-        let is_trusted = self.attempt.attested && !self.is_library;
-        let warps = warps.filter(|_| is_trusted && !self.is_handed_over(first, second));
-        let warps = warps.filter(|_| !self.keeps_to_groups(a, b));
-        let lanes = lanes.filter(|_| self.is_warp_memory(a, b) || !self.is_handed_over(first, second));
-        let width = |(t, u): Pair| Reach::Lanes(((t ^ u) + 1).next_power_of_two() as u8);
-        for (reach, pair) in
-            [lanes.map(|pair| (width(pair), pair)), warps.map(|pair| (Reach::Warps, pair))].into_iter().flatten()
-        {
-            self.report(first, second, reach, Some(self.describe(a, b, pair)));
+        let is_shown = match self.meetings(a, b) {
+            Some(_) if !self.is_judged(a, b) || self.are_in_meeting_arms(a, b) => return,
+            Some(meetings) => self.witness_among(first, second, &meetings),
+            None if a.address.sym == b.address.sym && !self.algebra.varies(a.address.sym) => return,
+            None => false,
+        };
+        let mut guards = [a, b].into_iter().flat_map(|access| self.algebra.literals(access.active));
+        let is_open = a.address.sym != b.address.sym
+            || self.algebra.varies(a.address.sym) && !self.algebra.is_varying_data(a.address.sym)
+            || guards.any(|&literal| self.is_intricate(literal));
+        if is_open && !is_shown {
+            self.witness_by_samples(first, second);
         }
     }
 
+    /// Gives whether it found one.
+    fn witness_among(&mut self, first: usize, second: usize, meetings: &overlap::Meetings) -> bool {
+        let (a, b) = (&self.trace.accesses[first], &self.trace.accesses[second]);
+        let waits = self.waits_between(first, second, false);
+        if waits.iter().any(|wait| wait.cover.holds_block()) {
+            return true;
+        }
+        let is_loose =
+            |wait: &Wait| matches!(wait.cover, Cover::Mask(mask) if self.algebra.taint(mask).has(Taint::ACTIVE_MASK));
+        // Within a warp, and between warps.
+        let is_wanted = [self.may_race_in_warp(first, second), self.may_cross_warps(first, second)];
+        let (mut found, mut tries) = ([None; 2], is_wanted.map(|is_wanted| if is_wanted { 0 } else { MOST_TRIES }));
+        let mut loose_wait = None;
+        for pair in thread_pairs(meetings, self.algebra.threads(a.active), self.algebra.threads(b.active)) {
+            let crosses = warp_of(pair.0) != warp_of(pair.1);
+            let kind = usize::from(crosses);
+            if tries == [MOST_TRIES; 2] {
+                break;
+            }
+            let covering = || waits.iter().filter(|wait| self.covers(wait, pair));
+            if tries[kind] == MOST_TRIES
+                || covering().any(|wait| !is_loose(wait))
+                || crosses && (self.is_idle([first, second], pair) || !self.crosses_warps(a, b, pair))
+            {
+                continue;
+            }
+            tries[kind] += 1;
+            match covering().next() {
+                _ if !self.collides(a, b, pair, &[]) => {}
+                Some(&wait) => loose_wait = Some((wait, pair)),
+                None => (found[kind], tries[kind]) = (Some(pair), MOST_TRIES),
+            }
+        }
+        if let Some((wait, pair)) = loose_wait.filter(|_| self.is_fixed_set(a.active) && self.is_fixed_set(b.active)) {
+            self.report_loose_wait(wait, a, b, pair);
+        }
+        found[1] = found[1].filter(|_| !self.keeps_to_groups(a, b));
+        for pair in found.into_iter().flatten() {
+            self.report_pair([first, second], pair, "");
+        }
+        found != [None; 2]
+    }
+
+    pub(super) fn may_race_in_warp(&self, first: usize, second: usize) -> bool {
+        match self.is_warp_memory(&self.trace.accesses[first], &self.trace.accesses[second]) {
+            true => !self.is_locked(first, second),
+            false => !self.is_handed_over(first, second),
+        }
+    }
+
+    /// A sync of the active lanes is all that orders the two.
+    fn report_loose_wait(&mut self, wait: &Wait, a: &Access, b: &Access, pair: Pair) {
+        let mut witness = self.describe(a, b, pair);
+        witness.text += ", and either can be outside the other's active mask";
+        self.facts.note_defect(Defect {
+            fault: Fault::ActiveMaskAsGroup,
+            site: *wait.loc,
+            calls: trace::calls(&self.trace.path(wait.position)),
+            guard: None,
+            used_at: Some(*b.loc),
+            launch: self.root.launch,
+            witness,
+            debt: Debt::Unknown,
+        });
+    }
+
     /// A guard on `thread & (size - 1)` keeps to aligned groups, which no witness may lay across the edge of a warp.
-    fn keeps_to_groups(&mut self, a: &Access, b: &Access) -> bool {
+    pub(super) fn keeps_to_groups(&mut self, a: &Access, b: &Access) -> bool {
         let algebra = self.algebra;
         let is_rank = |term: Sym| match *algebra.op(term) {
             Op::Binary(BinaryOp::BitAnd, a, b) => [(a, b), (b, a)].into_iter().any(|(thread, mask)| {
@@ -102,17 +116,6 @@ impl Finder<'_, '_> {
             self.facts.suppose_everywhere(AssumptionId::RunTimeGroups);
         }
         is_grouped
-    }
-
-    fn has_split_barrier_round(&self, a: &Access, b: &Access) -> bool {
-        let is_split = |wait: &&Wait| {
-            self.facts.defects.iter().any(|defect| defect.fault == Fault::SplitBarrier && defect.site == *wait.loc)
-        };
-        self.trace
-            .waits
-            .iter()
-            .filter(is_split)
-            .any(|wait| [a, b].iter().any(|access| self.algebra.implies(access.active, wait.active)))
     }
 
     fn is_broadcast(&self, a: &Access, b: &Access) -> bool {
@@ -148,10 +151,11 @@ impl Finder<'_, '_> {
     }
 
     /// The last lanes of a tail read the next warp's slots, and nothing comes of what they get.
-    fn is_idle(&self, times: [usize; 2], (t, u): Pair) -> bool {
+    pub(super) fn is_idle(&self, times: [usize; 2], (t, u): Pair) -> bool {
         times.into_iter().zip([t, u]).any(|(time, thread)| {
             let access = &self.trace.accesses[time];
             access.action == Action::Read
+                && !access.is_collective
                 && self.trace.regions[&access.region].memory == Memory::Shared
                 && self.live_readers.is_some_and(|known| {
                     !known.get_or_init(|| liveness::live_readers(self.trace, self.algebra))[time].contains(thread)
@@ -195,8 +199,18 @@ impl Finder<'_, '_> {
             Memory::Unplaced => {
                 by_address || by_guard && a.volatile || self.is_broadcast(a, b) && a.address.constant != 0
             }
+            _ if a.is_collective || b.is_collective => true,
+            Memory::Shared if [a, b].iter().any(|access| access.writes() && self.is_by_elected_thread(access)) => true,
             _ => self.attempt.shape.proved || by_address || by_guard,
         }
+    }
+
+    /// As under `threadIdx.x == winner`.
+    fn is_by_elected_thread(&self, access: &Access) -> bool {
+        let elects = |literal: &Literal| {
+            literal.holds && matches!(self.algebra.op(literal.sym), Op::IsZero(value) if value.table != Table::ZERO)
+        };
+        self.algebra.literals(access.active).iter().any(elects)
     }
 
     pub(super) fn same_value(&self, (a, t): (Int, usize), (b, u): (Int, usize)) -> bool {
@@ -212,10 +226,11 @@ impl Finder<'_, '_> {
             || a.0.sym == b.0.sym && self.algebra.at(a.0, a.1) == self.algebra.at(b.0, b.1) && is_hidden(a.0)
     }
 
-    /// Whether both threads can make their accesses, and the order would matter.
-    pub(super) fn collides(&self, a: &Access, b: &Access, (t, u): Pair) -> bool {
+    /// Whether both threads can make their accesses, and the order would matter. The guards in `decided` hold for them.
+    pub(super) fn collides(&self, a: &Access, b: &Access, (t, u): Pair, decided: &[Literal]) -> bool {
         let algebra = self.algebra;
         let is_harmless = match (a.action, b.action) {
+            _ if a.is_collective || b.is_collective => false,
             (Action::Write(x), Action::Write(y)) => {
                 // A thread that is late with the first store still makes the second.
                 let ends_alike = algebra.implies(a.active, b.active)
@@ -255,12 +270,18 @@ impl Finder<'_, '_> {
             let agree = algebra.class(literal.sym, t) == algebra.class(literal.sym, u);
             match algebra.op(literal.sym) {
                 _ if traits.taint.has(Taint::ATOMIC) && !agree => false,
+                _ if decided.contains(literal) => true,
                 _ if agree && in_both || !algebra.varies(literal.sym) => true,
                 _ if by_address && traits.taint.has(Taint::DATA) && (in_both || traits.freedom != Freedom::Murky) => {
                     true
                 }
                 // An equality picks one thread.
                 Op::IsZero(_) if literal.holds && in_both => false,
+                // Data may elect any thread to store.
+                Op::IsZero(value) if literal.holds && value.table != Table::ZERO && traits.taint.has(Taint::DATA) => {
+                    a.writes() && b.action == Action::Read && algebra.literals(a.active).contains(literal)
+                        || traits.freedom == Freedom::Free
+                }
                 Op::Negative(_) if in_both && (by_address || self.is_broadcast(a, b)) => true,
                 _ => traits.freedom == Freedom::Free,
             }
@@ -278,16 +299,6 @@ impl Finder<'_, '_> {
             && (self.is_warp_memory(a, b) && !a.is_atomic() || self.matters(a, t, (b, u)) && self.matters(b, u, (a, t)))
     }
 
-    /// Threads that wait in a loop, or pass a fence and an atomic, order their accesses by a protocol of their own.
-    pub(super) fn is_handed_over(&self, first: usize, second: usize) -> bool {
-        let Trace { accesses, fences, .. } = self.trace;
-        let (first, second) = (first.min(second), first.max(second));
-        let signals = |access: &Access| access.volatile || access.is_atomic();
-        let is_fenced =
-            fences.iter().any(|&time| first < time && time <= second) && accesses[first..=second].iter().any(signals);
-        is_fenced || accesses[..=second].iter().any(|access| access.polls && signals(access))
-    }
-
     pub(super) fn witness_retry(&mut self, write: usize, read: usize) {
         let (a, b) = (&self.trace.accesses[write], &self.trace.accesses[read]);
         let threads: Vec<usize> = self.algebra.threads(b.active).iter().collect();
@@ -297,9 +308,7 @@ impl Finder<'_, '_> {
             t / 32 == u / 32 && can_meet(t, u) && (self.is_library || !self.same_value((value, t), (value, u)))
         };
         let pair = threads.windows(2).map(|pair| (pair[0], pair[1])).find(is_pair);
-        if let Some(pair) =
-            pair.filter(|_| self.is_warp_memory(a, b) && self.waits_between(write, read, false).is_empty())
-        {
+        if let Some(pair) = pair.filter(|_| self.is_warp_memory(a, b) && !self.has_wait_between(write, read)) {
             let described = self.describe(a, b, pair);
             self.report(
                 write,
@@ -309,4 +318,21 @@ impl Finder<'_, '_> {
             );
         }
     }
+}
+
+/// The different threads that meet, among those that make the accesses.
+fn thread_pairs<'m>(
+    meetings: &'m overlap::Meetings,
+    ours: &'m Threads,
+    theirs: &'m Threads,
+) -> impl Iterator<Item = Pair> + 'm {
+    let members = |class: &'m overlap::Class, threads: &'m Threads| {
+        class.iter().map(|&thread| usize::from(thread)).filter(|&thread| threads.contains(thread))
+    };
+    let pairs = meetings.iter().flat_map(move |(x, y)| {
+        let has_others = members(y, theirs).next().is_some();
+        let firsts = members(x, ours).filter(move |_| has_others);
+        firsts.flat_map(move |t| members(y, theirs).map(move |u| (t, u)))
+    });
+    pairs.filter(|(t, u)| t != u).take(MOST_THREAD_PAIRS)
 }

@@ -26,11 +26,13 @@ impl<'u> Interpreter<'u> {
             Target::Memory { region, address, .. } => {
                 let memory = self.trace.regions[&region].memory;
                 let version = if place.volatile { self.trace.accesses.len() as u32 } else { self.version(region) };
+                let bytes = if self.slots.is_empty() { 0 } else { self.size(place.ty) };
+                let spoil = self.take_from_slots(region, address, bytes).and_then(|own| self.algebra.spoil(own));
                 let loaded = self.algebra.symbol(Op::Load(address, version), |algebra| {
                     let traits = algebra.derived(&[address]);
                     let is_table = memory == Memory::Constant && traits.partition != Partition::UNIFORM;
                     let freedom = if is_table { Freedom::Murky } else { traits.freedom.max(Freedom::Free) };
-                    Traits { freedom, taint: traits.taint.of_loaded(), spoil: None, ..traits }
+                    Traits { freedom, taint: traits.taint.of_loaded(), spoil, ..traits }
                 });
                 self.record(place, Action::Read, loaded.sym, loc);
                 Value::Int(loaded)
@@ -39,7 +41,7 @@ impl<'u> Interpreter<'u> {
         self.typed(value, place.ty)
     }
 
-    fn version(&self, region: Sym) -> u32 {
+    pub(super) fn version(&self, region: Sym) -> u32 {
         self.versions.get(&region).map_or(0, |writes| writes + self.trace.waits.len() as u32)
     }
 
@@ -60,9 +62,13 @@ impl<'u> Interpreter<'u> {
                 let whole = self.bounded(whole);
                 self.write_slot(*slot, whole);
             }
-            Target::Memory { address, .. } => {
+            &Target::Memory { region, address, .. } => {
                 let value = self.scalar(&value);
-                self.check_stored(value, Some(*address), loc);
+                if self.is_shared(place) && self.keep_in_slots(region, address, value, loc) {
+                    self.check_active_mask_stored(value, Some(address), loc);
+                } else {
+                    self.check_stored(value, Some(address), loc);
+                }
                 self.record(place, Action::Write(value), Sym::NONE, loc);
             }
         }
@@ -80,7 +86,7 @@ impl<'u> Interpreter<'u> {
                 self.note_use(used);
                 match old {
                     Value::Pointer(pointee @ Place { target: Target::Memory { .. }, .. }) => self.forget(&pointee),
-                    Value::Group(_) | Value::Collective(_) | Value::Closure(..) | Value::Reference(_) => {}
+                    Value::Group(_) | Value::Collective(..) | Value::Closure(..) | Value::Reference(_) => {}
                     _ => {
                         let mut place = place.clone();
                         if let Target::Local { path, .. } = &mut place.target {
@@ -102,6 +108,9 @@ impl<'u> Interpreter<'u> {
         if self.flow.is_dead() || memory == Memory::Constant {
             return;
         }
+        let is_atomic =
+            self.unit.class_of(place.ty).is_some_and(|class| class.fields.iter().any(|it| &*it.name == "__atomic"));
+        let action = if is_atomic { Action::Atomic(false) } else { action };
         if action != Action::Read {
             *self.versions.entry(*region).or_default() += 1;
         }
@@ -136,6 +145,7 @@ impl<'u> Interpreter<'u> {
             bytes,
             volatile: place.volatile,
             polls: self.polling,
+            is_collective: false,
             result,
             active: self.flow.active,
             loc,
@@ -152,7 +162,9 @@ impl<'u> Interpreter<'u> {
             position: self.position,
             time,
             paired: false,
+            options: if cover.is_barrier() { self.options() } else { Default::default() },
         });
+        self.continue_copies(cover);
     }
 
     /// Notes a store that is read back and compared: the code expects other lanes to hit the same address.

@@ -1,12 +1,13 @@
 //! Inline PTX.
 
 use super::Interpreter;
+use super::assembly_memory::Operands;
 use super::flow::{Cause, Exit};
 use super::value::{Party, Value};
 use crate::analysis::Parting;
 use crate::analysis::domain::Int;
 use crate::analysis::survey::{Site, axis};
-use crate::analysis::trace::Cover;
+use crate::analysis::trace::Arrival;
 use crate::ir::ptx::{self, Instruction, Jump};
 use crate::ir::{Asm, BinaryOp, Members, Operation, Shuffle, Special};
 use crate::source::Loc;
@@ -30,8 +31,16 @@ impl<'u> Interpreter<'u> {
         let mut everything = self.blend(&operands);
         let mut exact: Vec<Option<Int>> = vec![None; outputs.len()];
         let instructions = ptx::instructions(&asm.text);
+        // What the instructions so far have put in the statement's own registers.
+        let mut registers: Vec<(&str, Option<Int>)> = Vec::new();
         for instruction in &instructions {
-            let result = self.instruction(instruction, &operands, everything, loc);
+            let value = |text: &str| match ptx::operand_number(text) {
+                Some(number) => exact.get(number).copied().flatten().or(operands.get(number).copied()),
+                None => registers.iter().rfind(|it| it.0 == text).map_or(ptx::literal(text).map(Int::of), |it| it.1),
+            };
+            let result = self.predicated(instruction, &Operands { value: &value, unknown: everything }, loc);
+            registers
+                .extend(instruction.operands.first().map(|&target| (target, result.filter(|_| !instruction.guarded))));
             everything = result.map_or(everything, |result| self.blend(&[everything, result]));
             if let Some(output) =
                 instruction.operands.first().and_then(|first| exact.get_mut(ptx::operand_number(first)?))
@@ -65,18 +74,45 @@ impl<'u> Interpreter<'u> {
         self.rejoin(entry, first_jump, |_| false);
     }
 
-    /// The result, for an instruction that is modelled or that depends on more than its operands.
-    fn instruction(&mut self, instruction: &Instruction, operands: &[Int], unknown: Int, loc: &'u Loc) -> Option<Int> {
-        let operand = |at: usize| {
-            let text = instruction.operands.get(at).copied().unwrap_or_default();
-            ptx::operand_number(text)
-                .and_then(|number| operands.get(number).copied())
-                .or(ptx::literal(text).map(Int::of))
-                .unwrap_or(unknown)
+    /// A copy, a load or a store whose predicate is known runs for the threads for which that holds.
+    fn predicated(&mut self, instruction: &Instruction, operands: &Operands, loc: &'u Loc) -> Option<Int> {
+        let holds = instruction.predicate.filter(|_| matches!(instruction.stem(), "cp" | "ld" | "st"));
+        let Some(holds) = holds.and_then(operands.value) else { return self.instruction(instruction, operands, loc) };
+        let (everyone, holds) = (self.flow.active, self.algebra.truth(holds));
+        self.flow.active = self.algebra.narrow(everyone, holds);
+        let unguarded = Instruction {
+            opcode: instruction.opcode,
+            operands: instruction.operands.clone(),
+            ..Instruction::default()
         };
+        let result = self.instruction(&unguarded, operands, loc);
+        self.flow.active = everyone;
+        result
+    }
+
+    /// The result, for an instruction that is modelled or that depends on more than its operands.
+    fn instruction(&mut self, instruction: &Instruction, operands: &Operands, loc: &'u Loc) -> Option<Int> {
+        let (known, unknown) =
+            (|at: usize| instruction.operands.get(at).and_then(|text| (operands.value)(text)), operands.unknown);
+        let operand = |at: usize| known(at).unwrap_or(unknown);
         let Some((name, intrinsic)) = instruction.site() else {
-            if instruction.waits() {
-                self.wait(Cover::Perhaps, loc);
+            if let Some(loaded) = self.touch_by_instruction(instruction, operands, loc) {
+                return Some(self.blend(&[loaded]));
+            }
+            // An address goes through these on its way from a pointer to an offset in shared memory.
+            let is_address =
+                |value: &Int| self.algebra.terms(value.sym).iter().any(|it| self.trace.regions.contains_key(&it.0));
+            if matches!(instruction.stem(), "cvta" | "cvt")
+                && let Some(address) = known(1).filter(is_address)
+            {
+                return Some(address);
+            }
+            if instruction.stem() == "setp"
+                && instruction.has("ne")
+                && let [Some(a), Some(b)] = [known(1), known(2)]
+                && instruction.operands.len() == 3
+            {
+                return Some(self.algebra.binary(BinaryOp::Ne, a, b));
             }
             return match (instruction.stem(), instruction.operands.get(1).map(|source| source.trim_start_matches('%')))
             {
@@ -93,6 +129,11 @@ impl<'u> Interpreter<'u> {
                 _ => None,
             };
         };
+        if intrinsic.members == Members::Block {
+            let is_aligned = instruction.stem() == "bar" || instruction.has("aligned");
+            let number = operand(usize::from(instruction.has("red")));
+            self.note_numbered_barrier(number, if is_aligned { Arrival::Aligned } else { Arrival::Unaligned }, loc);
+        }
         let party = match intrinsic.members {
             _ if instruction.guarded => Party::Unknown,
             Members::Block => Party::Block,

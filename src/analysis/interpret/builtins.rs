@@ -4,18 +4,15 @@ use super::Interpreter;
 use super::value::{Key, Party, Place, Target, Value};
 use crate::analysis::domain::{Freedom, Int, Sym, Taint, Traits};
 use crate::analysis::survey::Site;
-use crate::analysis::trace::{Action, Cover};
+use crate::analysis::trace::{Action, Arrival, Cover};
 use crate::builtins::{self, Builtin, Effect, Meaning};
 use crate::ir::{BinaryOp, Call, Expr, ExprKind, Group, Intrinsic, Members, Name, Operation, Special, Type};
 
 impl<'u> Interpreter<'u> {
     /// Whether a call that did not resolve is one of the built-in model's.
     pub(super) fn is_builtin(&mut self, call: &'u Call, name: &str) -> bool {
-        let takes_group = builtins::of_group(name).is_some()
-            && call.args.first().is_some_and(|first| {
-                let place = matches!(first.kind, ExprKind::Var(_)).then(|| self.place(first));
-                place.is_some_and(|place| matches!(self.peek(&place), Value::Group(_)))
-            });
+        let takes_group =
+            builtins::of_group(name).is_some() && call.args.first().is_some_and(|first| self.is_group(first));
         // A project's own overloads of what touches no memory are taken to mean the same.
         let is_alike = |row: &Builtin| {
             call.callee.targets().is_empty() || row.is_site() || matches!(row.effect, Effect::None | Effect::Atomic)
@@ -23,13 +20,32 @@ impl<'u> Interpreter<'u> {
         call.object.is_none() && (takes_group || builtins::function(name).is_some_and(is_alike))
     }
 
+    /// It evaluates nothing that has an effect.
+    pub(super) fn is_group(&mut self, expr: &'u Expr) -> bool {
+        let place = matches!(expr.kind, ExprKind::Var(_)).then(|| self.place(expr));
+        matches!(self.unit[expr.ty], Type::Group(_))
+            || place.is_some_and(|place| matches!(self.peek(&place), Value::Group(_)))
+    }
+
     pub(super) fn builtin(&mut self, expr: &'u Expr, call: &'u Call, name: &'u Name, object: Option<Place>) -> Value {
+        let row = if object.is_some() { builtins::member(name) } else { builtins::function(name) };
+        let modelled = match (row, &object) {
+            (Some(row), Some(object)) if self.record_of(object).is_some() => {
+                self.library_member(expr, call, row, object)
+            }
+            (Some(row), None) => self.library_call(expr, call, name, row),
+            _ => None,
+        };
+        if let Some(result) = modelled {
+            return result;
+        }
         let subject = object.as_ref().map(|object| self.load(object, &expr.loc));
         let subject = subject.zip(call.object.as_ref()).map(|(value, object)| self.typed(value, object.ty));
-        let row = if object.is_some() { builtins::member(name) } else { builtins::function(name) };
         let meaning = row.and_then(|row| row.meaning);
         match (meaning, &call.args[..], &subject) {
-            (_, _, Some(Value::Collective(party))) => return self.library_collective(expr, call, name, *party),
+            (_, _, Some(Value::Collective(party, storage))) => {
+                return self.library_collective(expr, call, name, (*party, storage.as_deref()));
+            }
             (Some(Meaning::SameObject), [only], None) => return Value::Reference(self.place(only)),
             (Some(Meaning::Swap), [a, b], None) => {
                 let (first, second) = (self.place(a), self.place(b));
@@ -43,6 +59,11 @@ impl<'u> Interpreter<'u> {
                 let place = self.pointee(pointer);
                 return self.load(&place, &expr.loc);
             }
+            (Some(Meaning::Store), [pointer, value], None) => {
+                let (value, place) = (self.evaluate(value), self.pointee(pointer));
+                self.assign(&place, value, &expr.loc);
+                return Value::UNSET;
+            }
             (Some(Meaning::Element), [index], Some(_))
                 if let Some(object) =
                     object.as_ref().filter(|object| matches!(object.target, Target::Local { .. })) =>
@@ -54,11 +75,19 @@ impl<'u> Interpreter<'u> {
                 return Value::Reference(element);
             }
             (_, [pointer, operands @ ..], None) if row.is_some_and(|row| row.effect == Effect::Atomic) => {
-                return self.atomic(expr, meaning != Some(Meaning::Exchange), pointer, operands);
+                let place = self.pointee(pointer);
+                return self.atomic(expr, meaning != Some(Meaning::Exchange), &place, operands);
             }
             _ => {}
         }
         let args: Vec<Value> = subject.into_iter().chain(call.args.iter().map(|arg| self.evaluate(arg))).collect();
+        if meaning == Some(Meaning::MakePipeline) {
+            // One that a group shares is set up behind a barrier.
+            if !args.is_empty() {
+                self.wait(Cover::Protocol, &expr.loc);
+            }
+            return self.empty_object(expr.ty, Int::UNSET);
+        }
         if let Some(&Value::Group(party)) = args.first() {
             return self.group_function(expr, call, name, party, &args[1..]);
         }
@@ -70,6 +99,9 @@ impl<'u> Interpreter<'u> {
                 Members::Mask => Party::Mask(numbers.remove(0)),
                 Members::Implicit | Members::Group => Party::Implicit,
             };
+            if let (Some(Meaning::Numbered), &[number]) = (meaning, &numbers[..]) {
+                self.note_numbered_barrier(number, Arrival::Unaligned, &expr.loc);
+            }
             let site = Site { loc: expr.loc, name: name.clone(), intrinsic, in_ptx: false };
             let result = self.collective(&site, &expr.loc, party, &numbers);
             self.write_through(&args, result, &expr.loc);
@@ -100,28 +132,6 @@ impl<'u> Interpreter<'u> {
         }
     }
 
-    /// A copy of one object is a load and a store, as in type punning. Any other is out of sight.
-    fn copy(&mut self, to: &'u Expr, from: &'u Expr, bytes: &'u Expr) -> Value {
-        let (target, source, bytes) = (self.pointee(to), self.pointee(from), self.number(bytes));
-        if [&target, &source].iter().all(|it| self.is_known_type(it.ty) && Int::of(self.size(it.ty)) == bytes) {
-            let mut value = self.load(&source, &from.loc);
-            if source.ty != target.ty {
-                let bits = self.scalar(&value);
-                value = Value::Int(self.blend(&[bits]));
-            }
-            self.assign(&target, value, &to.loc);
-        } else {
-            let held = self.peek(&source);
-            let used = self.scalar(&held);
-            self.note_use(used);
-            self.forget(&target);
-            if matches!(source.target, Target::Memory { .. }) {
-                self.forget(&source);
-            }
-        }
-        Value::Pointer(target)
-    }
-
     /// Results that come back through pointers to locals, as those of `sincosf` do.
     fn write_through(&mut self, args: &[Value], result: Int, loc: &'u crate::source::Loc) {
         for arg in args {
@@ -150,6 +160,7 @@ impl<'u> Interpreter<'u> {
                 };
             }
             (Some(Meaning::Multiply), &[a, b]) => return self.algebra.multiply(a, b),
+            (Some(Meaning::AwaitGrid), _) => return Int::ZERO,
             _ if effect == Some(Effect::Fence) => {
                 self.trace.fences.push(self.trace.accesses.len());
                 return Int::ZERO;
@@ -187,14 +198,13 @@ impl<'u> Interpreter<'u> {
     }
 
     /// Atomics that `combine` leave the same value in either order.
-    fn atomic(&mut self, expr: &'u Expr, combines: bool, pointer: &'u Expr, operands: &'u [Expr]) -> Value {
-        let place = self.pointee(pointer);
+    pub(super) fn atomic(&mut self, expr: &'u Expr, combines: bool, place: &Place, operands: &'u [Expr]) -> Value {
         for operand in operands {
             let value = self.number(operand);
             self.note_use(value);
             self.check_stored(value, None, &expr.loc);
         }
-        self.record(&place, Action::Atomic(combines), Sym::NONE, &expr.loc);
+        self.record(place, Action::Atomic(combines), Sym::NONE, &expr.loc);
         let partition = self.algebra.tables.tiles(1);
         Value::Int(self.algebra.fresh(Traits {
             partition,
@@ -203,30 +213,13 @@ impl<'u> Interpreter<'u> {
         }))
     }
 
-    /// A member function of one of CUB's collectives. Its results may come back through its arguments.
-    fn library_collective(&mut self, expr: &'u Expr, call: &'u Call, name: &Name, party: Party) -> Value {
-        let has_outputs = builtins::of_collective(name).is_none_or(|row| row.changes_arguments);
-        for arg in &call.args {
-            let place = self.place(arg);
-            let held = self.peek(&place);
-            if !self.is_index(&held) && has_outputs {
-                self.forget(&place);
-            } else {
-                let value = self.load(&place, &arg.loc);
-                let used = self.scalar(&value);
-                self.note_use(used);
-            }
-        }
-        let intrinsic = Intrinsic { operation: Operation::Collective, members: Members::Group };
-        self.collective(&Site { loc: expr.loc, name: name.clone(), intrinsic, in_ptx: false }, &expr.loc, party, &[]);
-        self.wait(Cover::Perhaps, &expr.loc);
-        Value::Int(self.algebra.unknown())
-    }
-
     fn group_function(&mut self, expr: &'u Expr, call: &'u Call, name: &Name, party: Party, args: &[Value]) -> Value {
         let numbers: Vec<Int> = args.iter().map(|arg| self.scalar(arg)).collect();
         let row = builtins::of_group(name);
         let meaning = row.and_then(|row| row.meaning);
+        if meaning == Some(Meaning::AwaitCopies) {
+            self.copies.clear();
+        }
         if let Some(intrinsic) = row.and_then(Builtin::intrinsic) {
             let site = Site { loc: expr.loc, name: name.clone(), intrinsic, in_ptx: false };
             let result = self.collective(&site, &expr.loc, party, &numbers);
@@ -250,10 +243,35 @@ impl<'u> Interpreter<'u> {
                     Type::Group(Group::Tile(Some(size))) => Some(size.into()),
                     _ => written.and_then(Int::as_constant),
                 };
+                if let (Party::Block | Party::Tile(_), Some(size)) = (party, size) {
+                    let parent = if let Party::Tile(parent) = party { parent } else { self.algebra.tables.size };
+                    let known = self.tile_parents.entry(size as usize).or_insert(parent);
+                    *known = if *known == parent { parent } else { 0 };
+                }
                 return Value::Group(match (party, size) {
                     (Party::Block | Party::Tile(_) | Party::Grid, Some(size @ 1..=1024)) => Party::Tile(size as usize),
                     _ => Party::Unknown,
                 });
+            }
+            (Some(Meaning::Arrive), _) => {
+                self.wait(Cover::Signal, &expr.loc);
+                Int::UNSET
+            }
+            (Some(Meaning::Await), _) => {
+                self.wait(Cover::Protocol, &expr.loc);
+                Int::UNSET
+            }
+            (Some(Meaning::InOtherBlock), _) if let ([Value::Pointer(place), _], &[_, rank]) = (args, &numbers[..]) => {
+                return Value::Pointer(self.in_other_block(place.clone(), rank));
+            }
+            (Some(Meaning::BlockRank | Meaning::BlockIndex), Party::Cluster) => self.block_in_cluster(),
+            (Some(Meaning::Rank), Party::Cluster) => {
+                let block = self.block_in_cluster();
+                let before = self.algebra.multiply(block, threads);
+                self.algebra.add(before, self.rank)
+            }
+            (Some(Meaning::BlockCount | Meaning::Size) | None, Party::Cluster) if row.is_some() => {
+                self.algebra.apply(name, &[])
             }
             (Some(Meaning::ThreadIndex), _) => return self.triple(Special::ThreadIdx),
             (Some(Meaning::BlockIndex), _) => return self.triple(Special::BlockIdx),
@@ -271,11 +289,16 @@ impl<'u> Interpreter<'u> {
             (Some(Meaning::Size), Party::Grid) => {
                 self.algebra.multiply(self.coordinates[Special::GridDim as usize][0], threads)
             }
-            (Some(Meaning::RankInParent), Party::Tile(size)) => {
-                self.algebra.binary(BinaryOp::Div, self.rank, Int::of(size as i64))
-            }
-            (Some(Meaning::CountInParent), Party::Tile(size)) => {
-                Int::of(self.shape.threads().div_ceil(size as u32).into())
+            (Some(meaning @ (Meaning::RankInParent | Meaning::CountInParent)), Party::Tile(size)) => {
+                match self.tile_parents.get(&size).copied().unwrap_or(self.algebra.tables.size) {
+                    0 if meaning == Meaning::CountInParent => self.algebra.uniform(Freedom::Fixed),
+                    0 => {
+                        let partition = self.algebra.tables.tiles(size);
+                        self.algebra.fresh(Traits { partition, ..Traits::uniform(Freedom::Murky) })
+                    }
+                    parent if meaning == Meaning::CountInParent => Int::of(parent.div_ceil(size) as i64),
+                    parent => self.algebra.tabulate(|_, thread| (thread % parent / size) as i64),
+                }
             }
             (Some(Meaning::BlockRank), _) => self.coordinates[Special::BlockIdx as usize][0],
             (Some(Meaning::BlockCount), _) => self.coordinates[Special::GridDim as usize][0],

@@ -59,7 +59,7 @@ impl<'u> Interpreter<'u> {
             (Callee::Unresolved { name, .. }, Some(Value::Closure(closure))) if &**name == "operator()" => {
                 return self.call_closure(expr, call, closure.function, &closure);
             }
-            (Callee::Unresolved { name, .. }, Some(Value::Group(_) | Value::Collective(_))) => {
+            (Callee::Unresolved { name, .. }, Some(Value::Group(_) | Value::Collective(..))) => {
                 return self.builtin(expr, call, name, object);
             }
             (Callee::Unresolved { name, candidates }, _) => match self.resolve(call, name, candidates, object.as_ref())
@@ -230,6 +230,9 @@ impl<'u> Interpreter<'u> {
                 self.algebra.uniform(Freedom::Fixed)
             });
         }
+        if let Some(result) = self.summarise_repeated(id, this.as_ref(), &args) {
+            return result;
+        }
         let recursions = self.frames.iter().filter(|frame| frame.id == id).count();
         if recursions >= MOST_RECURSIONS || self.frames.len() >= MOST_FRAMES {
             if outline.uses.synchronises() {
@@ -313,16 +316,27 @@ impl<'u> Interpreter<'u> {
         matches!(*value, Value::Int(int) if self.algebra.uniformity(int) < Uniformity::WARP)
     }
 
-    fn is_shared(&self, place: &Place) -> bool {
+    pub(super) fn is_shared(&self, place: &Place) -> bool {
         let Target::Memory { region, .. } = place.target else { return false };
         self.trace.regions.get(&region).is_some_and(|region| region.memory == Memory::Shared)
     }
 
-    fn lose_argument(&mut self, value: &Value) {
+    pub(super) fn lose_argument(&mut self, value: &Value) {
         let used = self.scalar(value);
         self.note_use(used);
         if let Value::Pointer(place) | Value::Reference(place) = value {
             self.forget(place);
+        }
+    }
+
+    /// Lists the first call in a function that takes a pointer into shared memory, and that has no body at all.
+    fn note_handed_over(&mut self, expr: &Expr, call: &Call, name: &Name, value: &Value) {
+        let Value::Pointer(Place { target: Target::Memory { region, .. }, .. }) = value else { return };
+        let (region, function) = (&self.trace.regions[region], self.frame().function.span);
+        let is_listed = self.facts.unmodelled.keys().any(|listed| function.contains(listed.span));
+        if region.memory == Memory::Shared && call.callee.targets().is_empty() && !is_listed {
+            let reason = format!("`{name}` is given the shared `{}`, and its body is not in sight", region.name);
+            self.facts.unmodelled.insert(expr.loc, reason);
         }
     }
 
@@ -340,6 +354,7 @@ impl<'u> Interpreter<'u> {
         for arg in &call.args {
             if !is_lvalue(arg) {
                 let value = self.evaluate(arg);
+                self.note_handed_over(expr, call, name, &value);
                 touches_memory |= matches!(value, Value::Pointer(_) | Value::Group(_));
                 takes_group |= matches!(value, Value::Group(_));
                 takes_own_value |= self.is_own_value(&value);
@@ -349,10 +364,18 @@ impl<'u> Interpreter<'u> {
             let place = self.place(arg);
             if !discarded && matches!(place.target, Target::Memory { .. }) {
                 let value = self.load(&place, &arg.loc);
+                self.note_handed_over(expr, call, name, &value);
                 self.lose_argument(&value);
                 continue;
             }
             let value = self.peek(&place);
+            let is_array = matches!(self.unit[place.ty], Type::Array { .. });
+            self.note_handed_over(
+                expr,
+                call,
+                name,
+                &if is_array { Value::Pointer(place.clone()) } else { value.clone() },
+            );
             // Indices and sizes are passed by value. Taking them for outputs would blind the rest of the function.
             let is_const = matches!(arg.kind, ExprKind::Var(var) if self.unit[var].is_const);
             let is_set = matches!(value, Value::Int(int) if int != Int::UNSET);

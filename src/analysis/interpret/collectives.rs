@@ -28,7 +28,7 @@ impl<'u> Interpreter<'u> {
         let operation = site.intrinsic.operation;
         let arg = |at: usize| args.get(at).copied().unwrap_or(Int::UNSET);
         let width = match party {
-            Party::Tile(size) => Some(size.min(32)),
+            Party::Tile(size) => Some(size),
             Party::Coalesced(_) | Party::Unknown => None,
             _ => args
                 .get(2)
@@ -53,11 +53,11 @@ impl<'u> Interpreter<'u> {
         let result = match operation {
             Operation::Sync | Operation::SyncVote => {
                 let cover = match party {
-                    Party::Grid => Cover::Grid,
+                    Party::Grid | Party::Cluster => Cover::Grid,
                     Party::Block => Cover::Block,
                     Party::Tile(size) => Cover::Tile(size),
                     Party::Mask(mask) | Party::Coalesced(mask) => Cover::Mask(mask),
-                    Party::Implicit | Party::Unknown => Cover::Perhaps,
+                    Party::Implicit | Party::Unknown => Cover::Protocol,
                 };
                 self.wait(cover, loc);
                 let traits = self.algebra.derived(args);
@@ -103,7 +103,7 @@ impl<'u> Interpreter<'u> {
     /// The classes of threads that get the same result from a collective.
     fn partition_of(&mut self, party: Party) -> Partition {
         match party {
-            Party::Grid | Party::Block => Partition::UNIFORM,
+            Party::Grid | Party::Cluster | Party::Block => Partition::UNIFORM,
             Party::Tile(size) => self.algebra.tables.tiles(size),
             Party::Mask(mask) | Party::Coalesced(mask) => {
                 let (warps, masks) = (self.algebra.tables.tiles(32), self.algebra.partition(mask));
@@ -131,7 +131,7 @@ impl<'u> Interpreter<'u> {
         // Warps that work on the same values, as in the last step of a block's all-reduce, get the same result.
         let is_repeated = self.algebra.tables.size > 32
             && self.algebra.tables.repeats_by_warp(traits.partition)
-            && !matches!(party, Party::Grid | Party::Block);
+            && !matches!(party, Party::Grid | Party::Cluster | Party::Block);
         let partition = self.partition_of(party);
         if is_repeated
             && partition == self.algebra.tables.tiles(32)
@@ -192,7 +192,7 @@ impl<'u> Interpreter<'u> {
             return source;
         }
         let source = self.algebra.tabulate(|algebra, thread| {
-            let (arg, first) = (algebra.at(arg, thread) as usize & 31, thread / width * width);
+            let (arg, first) = (algebra.at(arg, thread) as usize % width.max(32), thread / width * width);
             let source = match kind {
                 Shuffle::Index => first + arg % width,
                 Shuffle::Up => thread.checked_sub(arg).filter(|&source| source >= first).unwrap_or(thread),
@@ -309,8 +309,8 @@ impl<'u> Interpreter<'u> {
             function: self.frame().function.key,
             in_ptx: site.in_ptx,
             control: Some(self.control_of(self.flow)),
-            reach: reach as u8,
-            width: width.map(|width| width as u8),
+            reach: reach.min(32) as u8,
+            width: width.map(|width| width.min(32) as u8),
             callers,
             mask: match party {
                 Party::Mask(mask) => mask.as_constant().map(|mask| mask as u32),

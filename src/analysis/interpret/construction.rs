@@ -18,11 +18,10 @@ impl<'u> Interpreter<'u> {
         let record = match unit[whole] {
             Type::Record(record) => Some(&unit[record]),
             Type::Collective(group) => {
-                for arg in args {
-                    let storage = self.place(arg);
-                    self.forget(&storage);
-                }
-                return Value::Collective(self.party_of(group));
+                let storage = args.first().map(|arg| self.place(arg));
+                storage.iter().for_each(|storage| self.forget(storage));
+                let storage = storage.filter(|storage| self.is_shared(storage));
+                return Value::Collective(self.party_of(group), storage.map(Into::into));
             }
             _ => None,
         };

@@ -3,7 +3,7 @@
 use super::Interpreter;
 use super::calls::Arguments;
 use super::value::{Object, Place, Value};
-use crate::analysis::domain::{Freedom, Int, Taint, Traits};
+use crate::analysis::domain::{Freedom, Input, Int, Taint, Traits};
 use crate::analysis::guesses::{self, Meaning};
 use crate::assumption::AssumptionId;
 use crate::ir::{BinaryOp, FunctionId, Name, Role, Type, TypeId, VarId};
@@ -46,13 +46,17 @@ impl<'u> Interpreter<'u> {
             let free = Traits::uniform(Freedom::Free);
             let block = match blocks {
                 Some(1) => Int::ZERO,
-                _ => self.algebra.fresh(Traits {
-                    taint: Taint::BLOCK_INDEX,
-                    range: (0, blocks.map_or(i64::MAX, |blocks| blocks - 1)),
-                    ..free
-                }),
+                _ => self.algebra.new_input(
+                    Input::BlockIndex(axis),
+                    Traits {
+                        taint: Taint::BLOCK_INDEX,
+                        range: (0, blocks.map_or(i64::MAX, |blocks| blocks - 1)),
+                        ..free
+                    },
+                ),
             };
-            let grid = blocks.map_or_else(|| self.algebra.fresh(Traits { range: (1, i64::MAX), ..free }), Int::of);
+            let grid = blocks
+                .map_or_else(|| self.algebra.new_input(Input::Given, Traits { range: (1, i64::MAX), ..free }), Int::of);
             for (special, value) in [thread, block, extent, grid].into_iter().enumerate() {
                 self.coordinates[special][axis] = value;
             }
@@ -65,7 +69,7 @@ impl<'u> Interpreter<'u> {
         let ty =
             self.unit.types.iter().position(|ty| matches!(ty, Type::Record(record) if Some(*record) == function.owner));
         let ty = ty.map_or(TypeId::UNKNOWN, |ty| TypeId(ty as u32));
-        let rest = self.algebra.uniform(Freedom::Fixed);
+        let rest = self.algebra.given(Freedom::Fixed);
         let record = function.owner.map(|record| &self.unit[record]);
         let object = Value::Object(std::rc::Rc::new(Object { record: function.owner, parts: Vec::new(), rest }));
         let this = self.place_of(object, ty);
@@ -148,7 +152,7 @@ impl<'u> Interpreter<'u> {
         if let (Some(factors), Type::Int { bytes: 4.., .. }) = (factors, &self.unit[ty]) {
             let extent = factors.axis.map_or(1, |axis| self.shape.extents[axis]);
             let freedom = if factors.sizes_block { Freedom::Fixed } else { Freedom::Free };
-            let others = if factors.has_others { self.algebra.uniform(freedom) } else { Int::ONE };
+            let others = if factors.has_others { self.algebra.given(freedom) } else { Int::ONE };
             return Value::Int(self.algebra.scale(others, i64::from(factors.constant) * i64::from(extent)));
         }
         let value = match self.unit[ty] {
@@ -159,8 +163,8 @@ impl<'u> Interpreter<'u> {
                 self.algebra.unknown()
             }
             // A library's callers keep to rules that it does not state.
-            _ if is_library && !matches!(self.unit[ty], Type::Int { .. }) => self.algebra.uniform(Freedom::Fixed),
-            _ => self.algebra.uniform(Freedom::Free),
+            _ if is_library && !matches!(self.unit[ty], Type::Int { .. }) => self.algebra.given(Freedom::Fixed),
+            _ => self.algebra.given(Freedom::Free),
         };
         if let Some(factors) = at.and_then(|at| self.root.factors.get(at)).filter(|factors| factors.checked > 1) {
             self.assert_multiple(value, factors.checked);
@@ -178,14 +182,18 @@ impl<'u> Interpreter<'u> {
         if let Some(&value) = self.constants.get(name) {
             return value;
         }
-        let guess = guesses::constant(name, self.shape);
+        let function = self.frames.last().map_or(&self.unit[self.root.function], |frame| frame.function);
+        let guess = match guesses::counts_all_threads(self.unit, function, name) {
+            true => Some(self.shape.threads().into()),
+            false => guesses::constant(name, self.shape),
+        };
         if let Some(guess) = guess {
             // The template arguments of a function that nothing calls are its callers' to choose.
             let id = if self.root.is_library(self.unit) { AssumptionId::Callers } else { AssumptionId::NamedValue };
             self.suppose(id.that(format!("`{name}` is {guess}, or the code is laid out alike for its other values")));
         }
         let value = guess.map_or_else(
-            || self.algebra.fresh(Traits { range: (0, i64::MAX), ..Traits::uniform(Freedom::Fixed) }),
+            || self.algebra.new_input(Input::Given, Traits { range: (0, i64::MAX), ..Traits::uniform(Freedom::Fixed) }),
             Int::of,
         );
         self.constants.insert(name.clone(), value);

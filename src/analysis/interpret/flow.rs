@@ -1,7 +1,10 @@
 //! Who is running, and the steps by which the others were left behind.
 
+use smallvec::SmallVec;
+
 use super::Interpreter;
-use crate::analysis::domain::{Active, Int};
+use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Taint};
+use crate::analysis::exits::Departure;
 use crate::analysis::{Control, Parting, Uniformity};
 use crate::ir::{Expr, Name};
 use crate::source::Loc;
@@ -89,6 +92,9 @@ impl<'u> Interpreter<'u> {
             among_live: among_live.max(together),
             within_function: so_far.within_function.min(cut).max(together),
         };
+        if cause.parting == Parting::Exit && cut < Uniformity::Block {
+            self.trace.departures.push(Departure { before: before.active, stayers: after });
+        }
         self.steps.push(Step { cause, before, after, cut, depth: self.frames.len(), control });
         Flow { active: after, step: Some(self.steps.len() - 1) }
     }
@@ -106,6 +112,30 @@ impl<'u> Interpreter<'u> {
     /// From the innermost out.
     pub(super) fn steps_to(&self, flow: Flow) -> impl Iterator<Item = usize> {
         std::iter::successors(flow.step, |&step| self.steps[step].before.step)
+    }
+
+    /// The conditions on the way here that a witness may make false for the whole block: a test of data or of a flag,
+    /// or what a `continue` stands under. A test of a size may be just what says that there is nothing to wait for.
+    pub(super) fn options(&self) -> SmallVec<[Literal; 2]> {
+        const MOST_STEPS: usize = 16;
+        let (algebra, mut options) = (&self.algebra, SmallVec::new());
+        for step in self.steps_to(self.flow).take(MOST_STEPS).map(|step| &self.steps[step]) {
+            if step.cut < Uniformity::Block || !matches!(step.cause.parting, Parting::Branch | Parting::Jump) {
+                continue;
+            }
+            let continues =
+                self.jumps.iter().any(|jump| jump.exit == Exit::Continue && Some(jump.loc) == step.cause.jump);
+            for literal in algebra.literals_beyond(step.after, step.before.active) {
+                let traits = algebra.traits(literal.sym);
+                let is_flag = traits.taint == Taint::NONE
+                    && matches!(*algebra.op(literal.sym), Op::IsZero(flag)
+                        if flag == flag.sym.into() && matches!(algebra.op(flag.sym), Op::Fresh | Op::Apply(..)));
+                if traits.freedom == Freedom::Free && (continues || is_flag || traits.taint.has(Taint::DATA)) {
+                    options.push(literal);
+                }
+            }
+        }
+        options
     }
 
     pub(super) fn note_control(&mut self, loc: &'u Loc) {

@@ -8,8 +8,8 @@ use super::Interpreter;
 use super::flow::{Cause, Exit, Flow};
 use super::store::{Slot, Watch};
 use super::value::{Place, Target, Value};
-use crate::analysis::domain::{ANY, Freedom, Int, Op, Sym, Taint, Traits};
-use crate::analysis::trace::Scope;
+use crate::analysis::domain::{ANY, Active, Freedom, Input, Int, Op, Sym, Taint, Traits};
+use crate::analysis::trace::{Action, Scope};
 use crate::analysis::{Parting, Uniformity};
 use crate::ir::{BinaryOp, ExprKind, Loop, LoopForm, StmtKind, VarId};
 
@@ -36,8 +36,9 @@ impl<'u> Interpreter<'u> {
         let mut uncertain_trips = 0;
         for trips in 1.. {
             let (watch, newest, before) = (self.store.watch(), self.algebra.next_sym(), self.flow.active);
-            let before_trip = self.interest;
+            let (before_trip, trip_start) = (self.interest, self.trace.accesses.len());
             self.trip(looped);
+            self.note_spin(trip_start, before);
             if self.flow.is_dead() || self.exhausted() {
                 break;
             }
@@ -71,6 +72,22 @@ impl<'u> Interpreter<'u> {
         }
         self.store.watched_below = watched;
         self.rejoin(entry, first_jump, |exit| exit == Exit::Break);
+    }
+
+    /// A loop that goes on until an atomic gives one certain value waits for another thread, as a lock does. One that
+    /// compares the result with what it read before only retries an update.
+    fn note_spin(&mut self, trip_start: usize, before: Active) {
+        let algebra = &self.algebra;
+        let is_loaded = |atom: &&Sym| algebra.traits(**atom).taint.has(Taint::DATA);
+        let awaits_value = |sym: Sym| {
+            algebra.traits(sym).taint.has(Taint::ATOMIC)
+                && algebra.atoms(sym).is_some_and(|atoms| atoms.iter().filter(is_loaded).count() == 1)
+        };
+        if algebra.literals_beyond(self.flow.active, before).iter().any(|literal| awaits_value(literal.sym)) {
+            for access in &mut self.trace.accesses[trip_start..] {
+                access.polls |= access.action == Action::Atomic(false) && !algebra.is_varying_data(access.address.sym);
+            }
+        }
     }
 
     fn trip(&mut self, looped: &'u Loop) {
@@ -119,8 +136,8 @@ impl<'u> Interpreter<'u> {
 
     /// Gives the threads that start the general trip.
     fn generalise(&mut self, looped: &'u Loop, entry: Flow, last_trip: Watch, newest: Sym) -> Flow {
-        let count =
-            self.algebra.fresh(Traits { taint: Taint::TRIP, range: (0, i64::MAX), ..Traits::uniform(Freedom::Free) });
+        let traits = Traits { taint: Taint::TRIP, range: (0, i64::MAX), ..Traits::uniform(Freedom::Free) };
+        let count = self.algebra.new_input(Input::Trips, traits);
         let mut start = self.flow;
         let mut widened = Vec::new();
         let mut guesses = Vec::new();

@@ -7,6 +7,7 @@ mod accesses;
 mod active_mask;
 mod aliases;
 mod assembly;
+mod assembly_memory;
 mod builtins;
 mod calls;
 mod closures;
@@ -16,6 +17,9 @@ mod dispatch;
 mod entry;
 mod expressions;
 mod flow;
+mod footprints;
+mod garbage;
+mod libraries;
 mod lifetimes;
 mod loops;
 mod multiples;
@@ -24,6 +28,7 @@ mod places;
 mod ranges;
 mod statements;
 mod store;
+mod summaries;
 mod value;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -34,7 +39,7 @@ use self::value::{Place, Value};
 use super::domain::{Active, Algebra, Int, Sym, Tables, Threads};
 use super::roots::Root;
 use super::survey::Survey;
-use super::trace::{Position, Scope, Trace};
+use super::trace::{Access, Position, Scope, Trace};
 use super::{Control, Facts, FunctionFacts, Shape};
 use crate::assumption::Assumption;
 use crate::ir::{Function, FunctionId, Name, Shuffle, Space, Unit, VarId};
@@ -101,11 +106,17 @@ struct Interpreter<'u> {
     shuffle_sources: FxHashMap<(Shuffle, Int, usize), Int>,
     /// Shuffles from absent lanes: who was active, who is there in the witness, and what to report if the value is used.
     spoilers: Vec<(Active, Threads, super::Defect)>,
+    slots: Vec<garbage::Slots<'u>>,
     guessed_overloads: Vec<Loc>,
     active_mask: Option<active_mask::ActiveMask<'u>>,
     loose_votes: Vec<active_mask::LooseVote>,
     /// Regions that were indexed through a type of unknown size, so that offsets there are not in bytes.
     unscaled: FxHashSet<Sym>,
+    /// The asynchronous copies that nobody has waited for.
+    copies: Vec<Access<'u>>,
+    /// By a tile's size, that of the tile which it was cut from. 0 if there are several.
+    tile_parents: FxHashMap<usize, usize>,
+    followed: summaries::Followed,
     met_flags: bool,
     polling: bool,
     /// Counts sites and accesses to shared or volatile memory, which make a loop worth unrolling.
@@ -146,10 +157,14 @@ pub fn run<'u>(unit: &'u Unit, survey: &'u Survey, root: &'u Root, shape: Shape,
         checked: FxHashMap::default(),
         shuffle_sources: FxHashMap::default(),
         spoilers: Vec::new(),
+        slots: Vec::new(),
         guessed_overloads: Vec::new(),
         active_mask: None,
         loose_votes: Vec::new(),
         unscaled: FxHashSet::default(),
+        copies: Vec::new(),
+        tile_parents: FxHashMap::default(),
+        followed: Default::default(),
         met_flags: false,
         polling: false,
         interest: 0,

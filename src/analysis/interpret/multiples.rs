@@ -41,6 +41,7 @@ impl Interpreter<'_> {
         let asserted = self.algebra.narrow(self.multiples.asserted, holds);
         if asserted != Active::NOBODY {
             self.multiples.asserted = asserted;
+            self.trace.assertions = self.algebra.literals(asserted).to_vec();
         }
     }
 

@@ -1,18 +1,28 @@
 //! Checks that the threads at a site are the ones that it names, and finds a witness where they are not.
 
 use super::Interpreter;
+use super::flow::Step;
 use super::value::Party;
 use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Taint, Threads};
 use crate::analysis::survey::Site;
 use crate::analysis::trace::calls;
-use crate::analysis::{Defect, Fault, Guard, Parting, Uniformity, Witness};
-use crate::ir::{BinaryOp, Expr, ExprKind, Name, Node};
+use crate::analysis::{Debt, Defect, Fault, Guard, Parting, Uniformity, Witness};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name, Node, Operation, Stmt, StmtKind};
 use crate::source::Loc;
 
 /// Pairs of threads that are tried for one literal.
 const MOST_TRIES: usize = 16;
 /// Steps and literals past this many repeat those of a loop's earlier trips.
 const MOST_STEPS: usize = 12;
+
+fn ends_with_loop(stmt: &Stmt, cond: &Expr) -> bool {
+    match &stmt.kind {
+        StmtKind::Block(stmts) => stmts.last().is_some_and(|last| ends_with_loop(last, cond)),
+        StmtKind::If { then, otherwise, .. } => otherwise.iter().chain([then]).any(|arm| ends_with_loop(arm, cond)),
+        StmtKind::Loop(looped) => looped.cond.as_ref().is_some_and(|own| std::ptr::eq(own, cond)),
+        _ => false,
+    }
+}
 
 /// A step that parts a group, and the threads that get past it in the witness's world.
 struct Split {
@@ -27,7 +37,7 @@ impl<'u> Interpreter<'u> {
         let mask = match party {
             Party::Mask(mask) => mask,
             Party::Tile(size @ ..=32) => self.tile_masks(size),
-            Party::Grid | Party::Block | Party::Tile(_) => Int::UNSET,
+            Party::Grid | Party::Cluster | Party::Block | Party::Tile(_) => Int::UNSET,
             Party::Coalesced(_) | Party::Implicit | Party::Unknown => return true,
         };
         let key = (std::ptr::from_ref(loc), self.flow.step, mask);
@@ -37,7 +47,7 @@ impl<'u> Interpreter<'u> {
         let defects = match party {
             Party::Tile(size @ 33..) => self.check_barrier(site, size),
             Party::Grid => self.check_barrier(site, 1024).into_iter().chain(self.check_blocks(site)).collect(),
-            Party::Block => self.check_barrier(site, 1024),
+            Party::Cluster | Party::Block => self.check_barrier(site, 1024),
             _ => self.check_mask(site, mask).into_iter().collect(),
         };
         self.checked.insert(key, defects.is_empty());
@@ -65,7 +75,8 @@ impl<'u> Interpreter<'u> {
         for (exits, fault, verb) in
             [(false, Fault::SplitBarrier, "not"), (true, Fault::BarrierAfterExit, "left the kernel")]
         {
-            let Some(split) = self.find_split(&groups, Active::EVERYONE, |parting| (parting == Parting::Exit) == exits)
+            let Some(split) =
+                self.find_split(&groups, Active::EVERYONE, |step| (step.cause.parting == Parting::Exit) == exits)
             else {
                 continue;
             };
@@ -178,7 +189,10 @@ impl<'u> Interpreter<'u> {
             let witness = Witness { text, named, ..self.picture(callers) };
             return Some(self.defect(Fault::CallerOutsideMask, site, witness));
         }
-        let split = self.find_split(&groups, voters, |parting| parting != Parting::Exit)?;
+        // A sync waits for no lane that has exited, and takes no value from one.
+        let only_waits = site.intrinsic.operation == Operation::Sync;
+        let stays = |step: &Step| step.cause.parting != Parting::Exit && !(only_waits && self.ends_kernel(step));
+        let split = self.find_split(&groups, voters, stays)?;
         let warp = split.group.iter().next()? / 32;
         let lanes = |threads: Threads| Threads::of_warp(0, threads.0[warp]).describe("lane");
         let absent = (split.group & self.algebra.tables.everyone) - split.present;
@@ -194,6 +208,14 @@ impl<'u> Interpreter<'u> {
         Some(Defect { guard: Some(self.guard(split.step)), ..self.defect(Fault::AbsentLanes, site, witness) })
     }
 
+    /// Whether the step ends a loop after which the kernel does nothing.
+    fn ends_kernel(&self, step: &Step) -> bool {
+        let is_last = |cond: &Expr| ends_with_loop(&self.unit[self.root.function].body, cond);
+        step.cause.parting == Parting::LoopEnd
+            && !self.root.is_library(self.unit)
+            && step.cause.cond.is_some_and(is_last)
+    }
+
     /// The literals of `active` that `outer` lacks and that may part a warp.
     fn lane_literals(&self, active: Active, outer: Active) -> Vec<Literal> {
         let parts_warp = |literal: &Literal| self.algebra.uniformity_of(literal.sym) < Uniformity::WARP;
@@ -201,12 +223,12 @@ impl<'u> Interpreter<'u> {
     }
 
     /// The outermost step that lets one member of a group on to the site and stops another. Members are in `named`.
-    fn find_split(&self, groups: &[Threads], named: Active, counts: impl Fn(Parting) -> bool) -> Option<Split> {
+    fn find_split(&self, groups: &[Threads], named: Active, counts: impl Fn(&Step) -> bool) -> Option<Split> {
         let active = self.flow.active;
         let callers = *self.algebra.threads(active);
         let mut steps: Vec<usize> = self
             .steps_to(self.flow)
-            .filter(|&step| self.steps[step].cut < Uniformity::Block && counts(self.steps[step].cause.parting))
+            .filter(|&step| self.steps[step].cut < Uniformity::Block && counts(&self.steps[step]))
             .collect();
         steps.reverse();
         steps.into_iter().take(MOST_STEPS).find_map(|index| {
@@ -334,7 +356,16 @@ impl<'u> Interpreter<'u> {
 
     pub(super) fn defect(&self, fault: Fault, site: &Site, witness: Witness) -> Defect {
         let calls = calls(&self.trace.path(self.position));
-        Defect { fault, site: site.loc, calls, guard: None, used_at: None, launch: self.root.launch, witness }
+        Defect {
+            fault,
+            site: site.loc,
+            calls,
+            guard: None,
+            used_at: None,
+            launch: self.root.launch,
+            witness,
+            debt: Debt::Unknown,
+        }
     }
 
     fn guard(&self, step: usize) -> Guard {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::Interpreter;
 use super::aliases::is_lvalue_choice;
 use super::value::{Key, Place, Target, Value};
-use crate::analysis::domain::{Freedom, Int, Op, Sym, Taint, Traits};
+use crate::analysis::domain::{Freedom, Input, Int, Op, Sym, Taint, Traits};
 use crate::analysis::trace::{Memory, Region};
 use crate::ir::{BinaryOp, Expr, ExprKind, Field, Length, Name, RecordId, Storage, Type, TypeId, UnaryOp, VarId};
 use crate::source::Loc;
@@ -117,7 +117,8 @@ impl<'u> Interpreter<'u> {
     }
 
     fn add_region(&mut self, name: Name, memory: Memory, bytes: Option<i64>) -> Sym {
-        let region = self.algebra.fresh(Traits { range: (1 << 40, i64::MAX), ..Traits::uniform(Freedom::Fixed) }).sym;
+        let traits = Traits { range: (1 << 40, i64::MAX), ..Traits::uniform(Freedom::Fixed) };
+        let region = self.algebra.new_input(Input::Given, traits).sym;
         self.trace.regions.insert(region, Region { name, memory, bytes, mixed: false, escaped: false });
         region
     }
@@ -288,13 +289,15 @@ impl<'u> Interpreter<'u> {
     /// The field itself, even if it is a reference.
     pub(super) fn field_storage(&mut self, mut object: Place, name: &Name) -> Place {
         let field = self.declared_field(&object, name);
+        let is_union = self.record_of(&object).is_some_and(|record| self.unit[record].is_union);
         match &mut object.target {
             Target::Local { path, .. } => path.push(Key::Field(name.clone())),
             Target::Memory { region, address, extremes } => {
                 let offset = field.and_then(|field| field.offset).map(|offset| offset as i64).unwrap_or_else(|| {
                     // With no layout, each field gets a range of its own.
                     self.trace.regions.entry(*region).and_modify(|region| region.bytes = None);
-                    (BuildHasherDefault::<rustc_hash::FxHasher>::default().hash_one(name) % 4093 + 1) as i64 * (1 << 24)
+                    let number = BuildHasherDefault::<rustc_hash::FxHasher>::default().hash_one(name) % 4093 + 1;
+                    if is_union { 0 } else { number as i64 * (1 << 24) }
                 });
                 *address = address.plus(offset);
                 *extremes = extremes.take().map(|ends| Rc::new((ends.0.plus(offset), ends.1.plus(offset))));
@@ -306,7 +309,7 @@ impl<'u> Interpreter<'u> {
         Place { ty, volatile: object.volatile || volatile, ..object }
     }
 
-    fn field(&mut self, object: Place, name: &Name, loc: &'u Loc) -> Place {
+    pub(super) fn field(&mut self, object: Place, name: &Name, loc: &'u Loc) -> Place {
         let place = self.field_storage(object, name);
         let held = match (&self.unit[place.ty], &place.target) {
             (Type::Reference(_), _) => self.load(&place, loc),

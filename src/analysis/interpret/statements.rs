@@ -124,7 +124,7 @@ impl<'u> Interpreter<'u> {
         }
         let value = match (init, &self.unit[variable.ty]) {
             (Some(init), _) => self.initial_value(init, variable.ty),
-            (None, &Type::Collective(group)) => Value::Collective(self.party_of(group)),
+            (None, &Type::Collective(group)) => Value::Collective(self.party_of(group), None),
             (None, _) => self.empty_object(variable.ty, Int::UNSET),
         };
         init.iter().for_each(|init| self.lifetimes.extend(init));

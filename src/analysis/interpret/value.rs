@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Interpreter;
 use super::store::Slot;
-use crate::analysis::domain::{Freedom, Int, Op, Sym, Taint};
+use crate::analysis::domain::{Freedom, Int, Op, Sym, Taint, Traits};
 use crate::analysis::trace::{Memory, Region};
 use crate::ir::{FunctionId, Group, Name, RecordId, Type, TypeId, VarId};
 
@@ -22,8 +22,8 @@ pub enum Value {
     Reference(Place),
     Object(Rc<Object>),
     Group(Party),
-    /// A CUB object, whose members are collectives.
-    Collective(Party),
+    /// A CUB object, whose members are collectives, with the temporary storage that it was given.
+    Collective(Party, Option<Rc<Place>>),
     Closure(Rc<Closure>),
 }
 
@@ -40,6 +40,7 @@ pub struct Closure {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Party {
     Grid,
+    Cluster,
     Block,
     Tile(usize),
     Mask(Int),
@@ -130,7 +131,7 @@ impl Interpreter<'_> {
                 parts.push(object.rest);
                 self.blend(&parts)
             }
-            Value::Group(_) | Value::Collective(_) | Value::Closure(..) => Int::ONE,
+            Value::Group(_) | Value::Collective(..) | Value::Closure(..) => Int::ONE,
         }
     }
 
@@ -154,7 +155,7 @@ impl Interpreter<'_> {
             }
             Type::Reference(pointee) => self.typed(value, pointee),
             Type::Group(group) => Value::Group(self.party_of(group)),
-            Type::Collective(group) => Value::Collective(self.party_of(group)),
+            Type::Collective(group) => Value::Collective(self.party_of(group), None),
             Type::Int { signed: false, .. } => {
                 self.algebra.bound_new_atom(int, (0, i64::MAX));
                 value
@@ -166,6 +167,7 @@ impl Interpreter<'_> {
     pub(super) fn party_of(&mut self, group: Group) -> Party {
         match group {
             Group::Grid => Party::Grid,
+            Group::Cluster => Party::Cluster,
             Group::Block => Party::Block,
             Group::Tile(Some(size @ 1..)) => Party::Tile(size as usize),
             Group::Tile(_) | Group::Coalesced | Group::Any => Party::Unknown,
@@ -278,7 +280,12 @@ impl Interpreter<'_> {
                 if let Some((_, part)) = object.parts.iter().find(|(known, _)| known == key) {
                     return part.clone();
                 }
-                if !self.overlaps(object, key) { object.rest } else { self.scalar(value) }
+                let is_unresolved = matches!((key, object.parts.first()), (Key::Field(_), Some((Key::Index(_), _))));
+                match self.overlaps(object, key) {
+                    false => object.rest,
+                    true if is_unresolved => self.made_from(value),
+                    true => self.scalar(value),
+                }
             }
             _ => self.scalar(value),
         };
@@ -294,6 +301,13 @@ impl Interpreter<'_> {
             }
             Key::Index(index) => self.blend(&[whole, *index]),
         })
+    }
+
+    /// What a constructor that was not followed makes of its arguments. A member need not depend on them all.
+    fn made_from(&mut self, arguments: &Value) -> Int {
+        let all = self.scalar(arguments);
+        let traits = Traits { freedom: Freedom::Murky, taint: Taint::NONE, ..self.algebra.derived(&[all]) };
+        self.algebra.symbol(Op::Apply(Name::default(), [all, Int::UNSET].into()), |_| traits)
     }
 
     /// Whether the key may name a listed part under another name: through an unknown index, a union or a cast.

@@ -102,6 +102,11 @@ impl<'a, 'tu> Declarations<'a, 'tu> {
             return;
         }
         let kind = cursor.kind();
+        // Before a function, a macro that nothing defines is read as a type, and the result's type as a variable.
+        let is_misread = kind == CXCursor_VarDecl && cursor.is_invalid() && plain_name(cursor).ends_with("_t");
+        if is_misread {
+            return;
+        }
         if kind < CXCursor_CXXAccessSpecifier || kind == CXCursor_TypeAliasTemplateDecl {
             self.others.entry(plain_name(cursor)).or_default().push(cursor);
         }

@@ -6,6 +6,7 @@ use super::Lowerer;
 use super::layout::WrittenBase;
 use crate::frontend::clang::{self, Cursor};
 use crate::ir::{BitField, Field, Group, Length, Name, Record, RecordId, Type, TypeId};
+use crate::warp::WARP_SIZE;
 
 /// The types that are made once each.
 #[derive(PartialEq, Eq, Hash)]
@@ -45,17 +46,51 @@ pub fn written_class(class: Cursor) -> Cursor {
         .unwrap_or(class)
 }
 
-/// The type of the model that has this name, given its first integer template argument.
-pub fn library_type(name: &str, size: Option<u32>) -> Option<Type> {
+/// The template arguments in the spelling of a type, and whatever follows their commas in nested lists.
+fn written_arguments(spelling: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let parts_arguments = |letter: char| {
+        depth += i32::from("<(".contains(letter)) - i32::from(">)".contains(letter));
+        letter == ',' && depth == 0
+    };
+    let list = spelling.split_once('<').and_then(|(_, rest)| rest.trim_end().strip_suffix('>'));
+    list.map_or(Vec::new(), |list| list.split(parts_arguments).map(str::trim).collect())
+}
+
+/// Who must call one of CUB's loads or stores. Only those that transpose pass values between threads.
+fn movers(algorithm: Option<&str>, transposers: Group) -> Group {
+    match algorithm.map_or(Some("DIRECT"), |name| name.split(['_', ':']).rfind(|word| *word != "TIMESLICED")) {
+        Some("DIRECT" | "STRIPED" | "VECTORIZE") => Group::Tile(Some(1)),
+        Some("TRANSPOSE") => transposers,
+        _ => Group::Any,
+    }
+}
+
+/// The type of the model that has this name, given its first integer template argument and its whole spelling.
+pub fn library_type(name: &str, size: Option<u32>, spelling: &str) -> Option<Type> {
+    let argument = |at: usize| written_arguments(spelling).get(at).copied();
+    let lanes = |at: usize| Group::Tile(argument(at).map_or(Some(WARP_SIZE as u32), |lanes| lanes.parse().ok()));
     Some(match name {
         "grid_group" => Type::Group(Group::Grid),
+        "cluster_group" => Type::Group(Group::Cluster),
         "thread_block" => Type::Group(Group::Block),
         "thread_block_tile" => Type::Group(Group::Tile(size)),
         "coalesced_group" => Type::Group(Group::Coalesced),
         "thread_group" => Type::Group(Group::Any),
         "WarpReduce" | "WarpScan" => Type::Collective(Group::Tile(size)),
-        "BlockReduce" | "BlockScan" | "BlockLoad" | "BlockStore" | "BlockExchange" | "BlockDiscontinuity"
-        | "BlockRadixSort" => Type::Collective(Group::Block),
+        "WarpMergeSort" => Type::Collective(lanes(2)),
+        "WarpLoad" | "WarpStore" => Type::Collective(movers(argument(2), lanes(3))),
+        "BlockLoad" | "BlockStore" => Type::Collective(movers(argument(3), Group::Block)),
+        "BlockReduce"
+        | "BlockScan"
+        | "BlockExchange"
+        | "BlockDiscontinuity"
+        | "BlockAdjacentDifference"
+        | "BlockShuffle"
+        | "BlockHistogram"
+        | "BlockRadixSort"
+        | "BlockRadixRank"
+        | "BlockMergeSort" => Type::Collective(Group::Block),
         "__half" | "half" | "__nv_bfloat16" | "nv_bfloat16" => Type::Float { bytes: 2 },
         _ => return None,
     })
@@ -138,7 +173,11 @@ impl<'tu> Lowerer<'_, 'tu> {
         if self.is_model(class) {
             let (name, size) = (class.spelling(), class.template_arguments().into_iter().find_map(Result::ok));
             let by_default = (name.starts_with("Warp") && ty.template_argument_types().len() == 1).then_some(32);
-            if let Some(known) = library_type(&name, size.and_then(|size| u32::try_from(size).ok()).or(by_default)) {
+            if let Some(known) = library_type(
+                &name,
+                size.and_then(|size| u32::try_from(size).ok()).or(by_default),
+                &ty.canonical().spelling(),
+            ) {
                 return known;
             }
             if let Some(element) = ty.canonical().template_argument_types().first().filter(|_| name == "array") {

@@ -142,9 +142,11 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             let is_broken = |other: &Cursor| other.is_function() && other.is_invalid() && other.definition().is_none();
             !is_reserved(word) && self.unit.declarations.others(word).iter().any(is_broken)
         };
+        // A project may wrap a library in a namespace of its own, or reopen the library's.
+        let may_be_library = matches!(qualifier, Some("thrust" | "cub" | "cute" | "cutlass")) && definitions.is_empty();
         let in_model = object.is_none()
             && (overloads.iter().any(|overload| self.unit.is_model(*overload))
-                || (qualifier.is_none() && !is_declared() || in_library) && builtins::has_name(word));
+                || (qualifier.is_none() && !is_declared() || in_library || may_be_library) && builtins::has_name(word));
         // Projects overload the intrinsics for their own types. Of an unknown type, the intrinsic says more.
         let is_wrapped = !is_reserved(word) && row.is_none_or(|row| row.effect != Effect::Atomic)
             || args.iter().take(2).any(|arg| self.record(arg.ty).is_some());
@@ -222,6 +224,7 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             | (_, Some(Meaning::CountOnes | Meaning::FirstSet | Meaning::LeadingZeros)) => INT,
             (_, Some(Meaning::Min | Meaning::Max)) if argument(0) == argument(1) => return argument(0),
             (_, Some(Meaning::ThisGrid)) => Type::Group(Group::Grid),
+            (_, Some(Meaning::ThisCluster)) => Type::Group(Group::Cluster),
             (_, Some(Meaning::ThisBlock)) => Type::Group(Group::Block),
             (_, Some(Meaning::Partition)) => Type::Group(Group::Coalesced),
             (_, Some(Meaning::Tile)) => match call.template_args.first() {

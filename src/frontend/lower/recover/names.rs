@@ -103,7 +103,7 @@ impl<'tu> Body<'_, '_, 'tu> {
                 is_type_keyword(word)
                     || scalar(word).is_some()
                     || vector_shape(word).is_some()
-                    || library_type(word, None).is_some()
+                    || library_type(word, None, word).is_some()
                     || word.ends_with("_t")
                     || word.ends_with("_type")
             }
@@ -189,7 +189,7 @@ impl<'tu> Body<'_, '_, 'tu> {
         if let Some(ty) = self.named_type(word, qualifier) {
             return ty;
         }
-        if library_type(word, None).is_none() || !qualifier.is_none_or(|qualifier| self.is_library(qualifier)) {
+        if library_type(word, None, word).is_none() || !qualifier.is_none_or(|qualifier| self.is_library(qualifier)) {
             return TypeId::UNKNOWN;
         }
         let arguments = name.arguments.clone().map(|run| self.template_arguments(run)).unwrap_or_default();
@@ -197,7 +197,7 @@ impl<'tu> Body<'_, '_, 'tu> {
             Some(size) => size.as_ref().and_then(|size| u32::try_from(fold(&self.unit.unit, size)?).ok()),
             None => Some(32),
         };
-        library_type(word, size).map_or(TypeId::UNKNOWN, |ty| self.unit.intern(ty))
+        library_type(word, size, &text.spell_whole(name.run.clone())).map_or(TypeId::UNKNOWN, |ty| self.unit.intern(ty))
     }
 
     /// Notes a name that nothing declares, unless it is a member of a dependent type.

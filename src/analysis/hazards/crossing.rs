@@ -1,0 +1,95 @@
+//! Whether a collision between warps counts, where no launch shows that the block has more than one.
+//!
+//! Too large a guess makes private slots collide: `s[t]` and `s[t + 64]` are both a thread's own in a block of 64. A
+//! thread that reads what it never stored is meant to take another's value, in whichever block has both threads.
+
+use super::{Finder, Pair};
+use crate::analysis::Uniformity;
+use crate::analysis::domain::{Sym, Tables, Threads};
+use crate::analysis::trace::{Access, Action, Cover};
+use crate::warp::{WARP_SIZE, warp_of};
+
+/// How many stores are searched for the reader's own.
+const MOST_STORES: usize = 64;
+
+impl Finder<'_, '_> {
+    pub(super) fn is_shape_trusted(&self) -> bool {
+        self.attempt.attested && !self.is_library
+    }
+
+    /// Whether any two threads of different warps may be a witness for the pair.
+    pub(super) fn may_cross_warps(&self, first: usize, second: usize) -> bool {
+        let (a, b) = (&self.trace.accesses[first], &self.trace.accesses[second]);
+        if self.is_handed_over(first, second) {
+            return false;
+        }
+        if self.is_shape_trusted() {
+            return true;
+        }
+        let is_for_warps = [a, b].iter().any(|access| access.writes() && self.is_slot_of_warp(access));
+        // A warp's sync says that its author means one warp, and a function with no barrier may be called by one.
+        let is_for_one_warp = self.is_library && !self.has_barrier()
+            || self.all_between(first, second).iter().any(|wait| matches!(wait.cover, Cover::Mask(_) | Cover::Tile(_)));
+        let is_read = a.action == Action::Read || b.action == Action::Read;
+        (is_read || a.is_atomic() || b.is_atomic() || is_for_warps || a.is_collective || b.is_collective)
+            && (self.is_in_shared(a) || self.is_library && (self.has_barrier() || is_for_warps))
+            && (is_for_warps || !is_for_one_warp || a.is_collective && b.is_collective)
+    }
+
+    pub(super) fn crosses_warps(&self, a: &Access, b: &Access, (t, u): Pair) -> bool {
+        self.is_shape_trusted() || !self.reads_own_store(a, t) && !self.reads_own_store(b, u)
+    }
+
+    /// Each warp has one address, and no two warps the same.
+    fn is_slot_of_warp(&self, access: &Access) -> bool {
+        let threads = *self.algebra.threads(access.active);
+        Tables::agreement(threads, |thread| self.algebra.at(access.address, thread)) == Uniformity::WARP
+    }
+
+    fn reads_own_store(&self, read: &Access, thread: usize) -> bool {
+        let algebra = self.algebra;
+        let is_own = |store: &Access| {
+            let offset = algebra.at(read.address, thread).wrapping_sub(algebra.at(store.address, thread));
+            store.writes()
+                && store.address.sym == read.address.sym
+                && algebra.threads(store.active).contains(thread)
+                && (0..store.bytes).contains(&offset)
+        };
+        read.action == Action::Read
+            && !read.is_collective
+            && self.stores.iter().take(MOST_STORES).any(|&time| is_own(&self.trace.accesses[time]))
+    }
+
+    /// Whether the block has several warps, and each is shown to keep to a part of the region that is its own.
+    pub(super) fn keeps_to_warps(&mut self, region: Sym) -> bool {
+        if let Some(&known) = self.kept_to_warps.get(&region) {
+            return known;
+        }
+        let accesses = Vec::from_iter(self.trace.accesses.iter().filter(|access| access.region == region));
+        let is_kept = self.algebra.tables.size > WARP_SIZE
+            && accesses.len() <= MOST_STORES
+            && accesses
+                .iter()
+                .filter(|it| it.writes())
+                .all(|store| accesses.iter().all(|other| self.meet_only_in_warps(store, other)));
+        self.kept_to_warps.insert(region, is_kept);
+        is_kept
+    }
+
+    fn meet_only_in_warps(&mut self, a: &Access, b: &Access) -> bool {
+        let algebra = self.algebra;
+        if a.address.sym != b.address.sym || algebra.varies(a.address.sym) {
+            return false;
+        }
+        let meetings =
+            self.overlaps.certain(algebra, (a.address, a.bytes), (b.address, b.bytes), false).unwrap_or_default();
+        let warps = |class: &[u16], threads: &Threads| {
+            let members = class.iter().map(|&thread| usize::from(thread)).filter(|&thread| threads.contains(thread));
+            members.fold(0u32, |warps, thread| warps | 1 << warp_of(thread))
+        };
+        meetings.iter().all(|(x, y)| {
+            let (ours, theirs) = (warps(x, algebra.threads(a.active)), warps(y, algebra.threads(b.active)));
+            ours == 0 || theirs == 0 || (ours | theirs).count_ones() == 1
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! Calls that a long run does not follow again. The run loses their values, and never a sync.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::Interpreter;
+use super::calls::Arguments;
+use super::value::{Place, Target, Value};
+use crate::analysis::Uniformity;
+use crate::analysis::trace::Cover;
+use crate::ir::{FunctionId, Role};
+
+/// From this many steps on, a call that is like an earlier one is not followed.
+const LONG_RUN: usize = 60_000;
+
+/// Hashes of the calls that were followed.
+#[derive(Default)]
+pub struct Followed {
+    calls: FxHashSet<u64>,
+}
+
+impl<'u> Interpreter<'u> {
+    /// The result, if the same threads have called the function before with the same known arguments. Its sites were
+    /// judged then. Nothing is proved in it or its callers afterwards.
+    pub(super) fn summarise_repeated(
+        &mut self,
+        id: FunctionId,
+        this: Option<&Place>,
+        args: &Arguments<'u>,
+    ) -> Option<Value> {
+        if !self.is_coarse() || self.unit[id].role == Role::Lambda {
+            return None;
+        }
+        let known = |(value, _): &(Value, _)| match value {
+            Value::Int(int) if int.is_known() && self.survey[id].uses.site => Some(*int),
+            _ => None,
+        };
+        let callers = (self.control_of(self.flow).together < Uniformity::Block).then_some(self.flow.active);
+        let is_new =
+            self.followed.calls.insert(FxBuildHasher.hash_one((id, callers, Vec::from_iter(args.iter().map(known)))));
+        if is_new || self.work() < LONG_RUN || args.iter().any(|(value, _)| matches!(value, Value::Closure(_))) {
+            return None;
+        }
+        self.mark_incomplete();
+        let function = &self.unit[id];
+        self.function_facts(function).incomplete = true;
+        let uses = self.survey[id].uses;
+        let points_to_memory = |(value, _): &(Value, _)| matches!(value, Value::Pointer(place) | Value::Reference(place) if matches!(place.target, Target::Memory { .. }));
+        if uses.warp_memory || this.is_some() || args.iter().any(points_to_memory) {
+            let root = &self.unit[self.root.function];
+            let reason =
+                || format!("past its budget, the analysis of `{}` sought no races in calls that repeat", root.name);
+            self.facts.skipped.entry(root.key).or_insert_with(reason);
+        }
+        if uses.site || uses.context {
+            self.wait(Cover::Protocol, &function.key);
+        }
+        this.iter().for_each(|object| self.forget(object));
+        args.iter().for_each(|(value, _)| self.lose_argument(value));
+        Some(Value::Int(self.algebra.unknown()))
+    }
+}
