@@ -12,10 +12,10 @@ use super::interpret::{self, Run};
 use super::roots::Root;
 use super::shapes::{self, Attempt, Shapes};
 use super::survey::{Site, Survey};
-use crate::assumption::AssumptionId;
 use super::{
     Defect, Facts, Fault, FunctionFacts, Options, Shape, SiteFacts, borrows, exits, guesses, liveness, pairing,
 };
+use crate::assumption::AssumptionId;
 use crate::ir::{Expr, ExprKind, Function, FunctionId, Launch, Special, Unit, VarId};
 use crate::source::Loc;
 use crate::warp::WARP_SIZE;

@@ -2,8 +2,8 @@
 
 mod assemble;
 mod assumptions;
-mod builds;
 mod block_barrier;
+mod builds;
 mod change;
 mod draft;
 mod effects;

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Algebra, Freedom, Int, Op, Partition, Sym, Tables, Threads};
 use crate::analysis::Uniformity;
+use crate::warp::warp_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Literal {
@@ -207,7 +208,7 @@ impl Algebra {
     /// A witness can make the literal true for one of the threads and false for the other.
     pub fn can_part(&self, literal: Literal, a: usize, b: usize) -> bool {
         let freedom = self.traits(literal.sym).freedom;
-        (freedom == Freedom::Free || freedom == Freedom::Coarse && a / 32 != b / 32)
+        (freedom == Freedom::Free || freedom == Freedom::Coarse && warp_of(a) != warp_of(b))
             && self.class(literal.sym, a) != self.class(literal.sym, b)
     }
 
@@ -221,7 +222,9 @@ impl Algebra {
         let holds = |thread: usize| match *self.op(literal.sym) {
             Op::Negative(value) if !self.varies(value.sym) => self.at(value, thread) < self.at(value, other),
             Op::IsZero(value) if !self.varies(value.sym) => self.at(value, thread) == self.at(value, holder),
-            _ if self.traits(literal.sym).freedom == Freedom::Coarse => (thread / 32 == outside / 32) != literal.holds,
+            _ if self.traits(literal.sym).freedom == Freedom::Coarse => {
+                (warp_of(thread) == warp_of(outside)) != literal.holds
+            }
             _ => (self.class(literal.sym, thread) == self.class(literal.sym, outside)) != literal.holds,
         };
         (0..self.tables.size).filter(|&thread| holds(thread) == literal.holds).collect()

@@ -57,7 +57,7 @@ impl Algebra {
         (!a.is_known() && a.table != Table::ZERO && is_exact && is_lowered && self.range(a).0 < 0).then(|| {
             let name = if op == BinaryOp::Div { "/" } else { "%" };
             self.symbol(Op::Apply(name.into(), [a, b].into()), |algebra| Traits {
-                freedom: Freedom::Murky,
+                freedom: Freedom::Opaque,
                 ..algebra.derived(&[a, b])
             })
         })
@@ -82,7 +82,7 @@ impl Algebra {
             // `thread / width` agrees within groups whose size the callers choose with care.
             if matches!(op, BinaryOp::Div | BinaryOp::Shr) && !b.is_known() && a.table != Table::ZERO {
                 let is_free = algebra.traits(b.sym).freedom == Freedom::Free;
-                traits.freedom = traits.freedom.max(if is_free { Freedom::Coarse } else { Freedom::Murky });
+                traits.freedom = traits.freedom.max(if is_free { Freedom::Coarse } else { Freedom::Opaque });
             }
             // A multiple of an unknown constant cannot take every value.
             let fixed = |value: Int| !value.is_known() && algebra.traits(value.sym).freedom == Freedom::Fixed;
@@ -191,12 +191,12 @@ impl Algebra {
         let (unit, factor) = self.factored(sym);
         let scaled = self.symbol(Op::Scaled(known.table, known.constant, unit), |algebra| {
             let traits = algebra.traits(unit);
-            let spoil = algebra.spoil_of(unit.into()).and_then(|(threads, shuffle)| {
+            let garbage = algebra.garbage_of(unit.into()).and_then(|(threads, shuffle)| {
                 let kept = threads & algebra.tables.truth(known.known());
-                algebra.spoil((kept, shuffle))
+                algebra.mark_garbage((kept, shuffle))
             });
             let range = if traits.range.0 >= 0 && algebra.range(known).0 >= 0 { (0, i64::MAX) } else { ANY };
-            Traits { partition: algebra.tables.gate(known.known(), traits.partition), range, spoil, ..traits }
+            Traits { partition: algebra.tables.gate(known.known(), traits.partition), range, garbage, ..traits }
         });
         self.scale(scaled, factor)
     }

@@ -145,7 +145,7 @@ impl Algebra {
         let (stride, varies) = free
             .fold((0, false), |(stride, varies), (term, factor)| (gcd(stride, factor), varies || self.varies(term)));
         if traits.freedom == Freedom::Free && !varies && stride != self.stride(value.sym) {
-            traits.freedom = Freedom::Murky;
+            traits.freedom = Freedom::Opaque;
         }
         traits
     }
@@ -157,7 +157,7 @@ impl Algebra {
             let varying =
                 operands.iter().filter(|value| self.varies(value.sym)).map(|value| self.traits(value.sym).freedom);
             traits.freedom = varying
-                .map(|freedom| if freedom == Freedom::Fixed { Freedom::Murky } else { freedom })
+                .map(|freedom| if freedom == Freedom::Fixed { Freedom::Opaque } else { freedom })
                 .max()
                 .unwrap_or(Freedom::Free);
         }
@@ -176,7 +176,7 @@ impl Algebra {
             return Int::ZERO;
         }
         self.symbol(Op::Both(a, b), |algebra| {
-            let mut traits = Traits { range: (0, 1), spoil: None, ..algebra.choice(&[a, b]) };
+            let mut traits = Traits { range: (0, 1), garbage: None, ..algebra.choice(&[a, b]) };
             if a.is_known() {
                 traits.partition = algebra.tables.gate(a.known(), algebra.traits(b.sym).partition);
             }
@@ -258,8 +258,8 @@ impl Algebra {
             if traits.partition == Partition::UNIFORM && !is_free(then) && !is_free(otherwise) {
                 traits.freedom = Freedom::Fixed;
             }
-            // The condition may be just what keeps a spoilt value out.
-            traits.spoil = None;
+            // The condition may be just what keeps garbage out.
+            traits.garbage = None;
             traits
         });
         self.scale(chosen, stride)

@@ -15,7 +15,7 @@ mod worlds;
 
 pub use self::active::{Active, Literal};
 pub use self::arithmetic::gcd;
-pub use self::symbols::{ANY, Algebra, Freedom, Int, Op, Spoil, Sym, Taint, Traits};
+pub use self::symbols::{ANY, Algebra, Freedom, Garbage, Int, Op, Sym, Taint, Traits};
 pub use self::tables::{Partition, Table, Tables};
 pub use self::threads::Threads;
 pub use self::worlds::{Atoms, Input, Scale, World};

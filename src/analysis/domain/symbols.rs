@@ -11,6 +11,7 @@ use super::tables::Known;
 use super::{Active, Input, Partition, Table, Tables, Threads};
 use crate::analysis::Uniformity;
 use crate::ir::{BinaryOp, Name};
+use crate::warp::{ALL_LANES, WARP_SIZE};
 
 /// Later symbols compare greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,6 +36,8 @@ pub struct Int {
 impl Int {
     pub const ZERO: Int = Int::of(0);
     pub const ONE: Int = Int::of(1);
+    pub const WARP_SIZE: Int = Int::of(WARP_SIZE as i64);
+    pub const ALL_LANES: Int = Int::of(ALL_LANES as i64);
     /// The value of a variable that nobody has set.
     pub const UNSET: Int = Int { constant: 0, table: Table::ZERO, sym: Sym(1) };
 
@@ -106,7 +109,7 @@ pub enum Freedom {
     /// Choose a value for each warp, though not for each lane: the result of a butterfly.
     Coarse,
     /// Nothing, and threads may agree on it more widely than its partition says: the result of lost code.
-    Murky,
+    Opaque,
 }
 
 /// What a value was computed from.
@@ -148,18 +151,18 @@ pub struct Traits {
     pub freedom: Freedom,
     pub taint: Taint,
     pub range: (i64, i64),
-    /// An index into `Algebra::spoils`.
-    pub spoil: Option<u32>,
+    /// An index into `Algebra::marks`.
+    pub garbage: Option<u32>,
 }
 
 impl Traits {
     pub fn uniform(freedom: Freedom) -> Traits {
-        Traits { partition: Partition::UNIFORM, freedom, taint: Taint::NONE, range: ANY, spoil: None }
+        Traits { partition: Partition::UNIFORM, freedom, taint: Taint::NONE, range: ANY, garbage: None }
     }
 }
 
 /// Threads whose value came from a lane that took no part in a shuffle, and the number of that shuffle.
-pub type Spoil = (Threads, usize);
+pub type Garbage = (Threads, usize);
 
 pub type Terms = SmallVec<[(Sym, i64); 6]>;
 
@@ -168,7 +171,7 @@ pub struct Algebra {
     pub(super) actives: Actives,
     nodes: Vec<(Op, Traits)>,
     ids: FxHashMap<Op, Sym>,
-    spoils: Vec<Spoil>,
+    marks: Vec<Garbage>,
     inputs: FxHashMap<Sym, Input>,
 }
 
@@ -177,7 +180,7 @@ impl Algebra {
         let fixed = Traits::uniform(Freedom::Fixed);
         let nodes = vec![(Op::Sum(Rc::new([])), Traits { range: (0, 0), ..fixed }), (Op::Fresh, fixed)];
         let (ids, inputs) = Default::default();
-        Self { actives: Actives::new(tables.everyone), tables, nodes, ids, spoils: Vec::new(), inputs }
+        Self { actives: Actives::new(tables.everyone), tables, nodes, ids, marks: Vec::new(), inputs }
     }
 
     pub fn op(&self, sym: Sym) -> &Op {
@@ -212,7 +215,7 @@ impl Algebra {
 
     fn push(&mut self, op: Op, mut traits: Traits) -> Sym {
         traits.freedom = match traits.freedom {
-            Freedom::Murky if traits.partition == Partition::UNIFORM => Freedom::Fixed,
+            Freedom::Opaque if traits.partition == Partition::UNIFORM => Freedom::Fixed,
             Freedom::Coarse if self.tables.uniformity(traits.partition) >= Uniformity::WARP => Freedom::Free,
             freedom => freedom,
         };
@@ -249,7 +252,7 @@ impl Algebra {
     /// A value of which nothing is known.
     pub fn unknown(&mut self) -> Int {
         let partition = self.tables.tiles(1);
-        self.fresh(Traits { partition, ..Traits::uniform(Freedom::Murky) })
+        self.fresh(Traits { partition, ..Traits::uniform(Freedom::Opaque) })
     }
 
     pub fn symbol(&mut self, op: Op, traits: impl FnOnce(&mut Self) -> Traits) -> Int {
@@ -274,10 +277,10 @@ impl Algebra {
             result.partition = self.tables.meet(result.partition, partition);
             result.taint = result.taint | traits.taint;
             result.freedom = result.freedom.max(traits.freedom);
-            result.spoil = match (result.spoil, traits.spoil) {
+            result.garbage = match (result.garbage, traits.garbage) {
                 (Some(a), Some(b)) if a != b => {
-                    let (first, second) = (self.spoils[a as usize], self.spoils[b as usize]);
-                    self.spoil((first.0 | second.0, first.1.min(second.1)))
+                    let (first, second) = (self.marks[a as usize], self.marks[b as usize]);
+                    self.mark_garbage((first.0 | second.0, first.1.min(second.1)))
                 }
                 (a, b) => a.or(b),
             };
@@ -285,15 +288,15 @@ impl Algebra {
         result
     }
 
-    pub fn spoil(&mut self, spoil: Spoil) -> Option<u32> {
-        (!spoil.0.is_empty()).then(|| {
-            self.spoils.push(spoil);
-            self.spoils.len() as u32 - 1
+    pub fn mark_garbage(&mut self, garbage: Garbage) -> Option<u32> {
+        (!garbage.0.is_empty()).then(|| {
+            self.marks.push(garbage);
+            self.marks.len() as u32 - 1
         })
     }
 
-    pub fn spoil_of(&self, value: Int) -> Option<Spoil> {
-        self.traits(value.sym).spoil.map(|index| self.spoils[index as usize])
+    pub fn garbage_of(&self, value: Int) -> Option<Garbage> {
+        self.traits(value.sym).garbage.map(|index| self.marks[index as usize])
     }
 
     pub fn terms(&self, sym: Sym) -> Terms {

@@ -9,6 +9,7 @@ use super::Threads;
 use crate::analysis::Uniformity;
 use crate::ir::BinaryOp;
 use crate::sema::constant::wrapping;
+use crate::warp::WARP_SIZE;
 
 /// A number for each thread, 0 for thread 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -156,7 +157,7 @@ impl Tables {
     /// Each lane agrees with the same lane of every other warp.
     pub fn repeats_by_warp(&self, partition: Partition) -> bool {
         let classes = self.classes(partition);
-        classes.iter().zip(classes.iter().skip(32)).all(|(a, b)| a == b)
+        classes.iter().zip(classes.iter().skip(WARP_SIZE)).all(|(a, b)| a == b)
     }
 
     /// The widest group within which the members of `among` have the same key.

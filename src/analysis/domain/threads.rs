@@ -2,17 +2,19 @@
 
 use std::ops::{BitAnd, BitOr, Sub};
 
+use crate::warp::{MOST_WARPS, WARP_SIZE, lane_of, warp_of};
+
 /// One word a warp, one bit a lane.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Threads(pub [u32; 32]);
+pub struct Threads(pub [u32; MOST_WARPS]);
 
 impl Threads {
     pub fn insert(&mut self, thread: usize) {
-        self.0[thread / 32] |= 1 << (thread % 32);
+        self.0[warp_of(thread)] |= 1 << (lane_of(thread));
     }
 
     pub fn contains(&self, thread: usize) -> bool {
-        self.0[thread / 32] >> (thread % 32) & 1 == 1
+        self.0[warp_of(thread)] >> (lane_of(thread)) & 1 == 1
     }
 
     pub fn is_empty(&self) -> bool {
@@ -36,14 +38,14 @@ impl Threads {
             }
             let lane = word.trailing_zeros() as usize;
             word &= word - 1;
-            Some(warp * 32 + lane)
+            Some(warp * WARP_SIZE + lane)
         })
     }
 
     /// The warp of `thread`, cut down to `lanes`.
     pub fn of_warp(thread: usize, lanes: u32) -> Threads {
         let mut threads = Threads::default();
-        threads.0[thread / 32] = lanes;
+        threads.0[warp_of(thread)] = lanes;
         threads
     }
 

@@ -9,6 +9,7 @@ use super::{Finder, Pair, overlap};
 use crate::analysis::domain::{Freedom, Int, Op, Sym, Taint, Threads};
 use crate::analysis::trace::{Access, Action, Memory, Trace};
 use crate::analysis::{Reach, Uniformity, Witness};
+use crate::warp::{MOST_WARPS, WARP_SIZE, warp_of};
 
 /// How many accesses after the first store are looked at, and how many pairs of threads for each.
 const MOST_ACCESSES: usize = 96;
@@ -124,7 +125,7 @@ impl Finder<'_, '_> {
     /// Whether both accesses keep to a part of the array that is their warp's own.
     fn is_within_warps(&self, store: &Access, read: &Access, threads: Threads) -> bool {
         let algebra = self.algebra;
-        let mut warps = (0..32).filter(|&warp| threads.0[warp] != 0).map(|warp| warp * 32);
+        let mut warps = (0..MOST_WARPS).filter(|&warp| threads.0[warp] != 0).map(|warp| warp * WARP_SIZE);
         let (Some(first), Some(second)) = (warps.next(), warps.next()) else { return true };
         let step = |access: &Access| algebra.at(access.address, second).wrapping_sub(algebra.at(access.address, first));
         let has_own_base = algebra.terms(store.address.sym).iter().any(|term| {
@@ -139,8 +140,9 @@ impl Finder<'_, '_> {
         let in_warp = self.is_within_warps(store, read, writers | readers);
         let can_meet = overlap::possible(self.algebra, (store.address, store.bytes), (read.address, read.bytes));
         let pairs = readers.iter().take(2).flat_map(|u| writers.iter().map(move |t| (t, u)));
-        let mut pairs =
-            pairs.filter(|&(t, u): &Pair| t != u && (t / 32 == u / 32) == in_warp && can_meet(t, u)).take(MOST_TRIES);
+        let mut pairs = pairs
+            .filter(|&(t, u): &Pair| t != u && (warp_of(t) == warp_of(u)) == in_warp && can_meet(t, u))
+            .take(MOST_TRIES);
         let Some(pair) = pairs.find(|&pair| self.collides(store, read, pair, &[])) else { return false };
         if !in_warp && self.is_handed_over(first, second) || self.is_locked(first, second) {
             return false;

@@ -272,7 +272,7 @@ impl Finder<'_, '_> {
                 _ if traits.taint.has(Taint::ATOMIC) && !agree => false,
                 _ if decided.contains(literal) => true,
                 _ if agree && in_both || !algebra.varies(literal.sym) => true,
-                _ if by_address && traits.taint.has(Taint::DATA) && (in_both || traits.freedom != Freedom::Murky) => {
+                _ if by_address && traits.taint.has(Taint::DATA) && (in_both || traits.freedom != Freedom::Opaque) => {
                     true
                 }
                 // An equality picks one thread.
@@ -305,7 +305,7 @@ impl Finder<'_, '_> {
         let Action::Write(value) = a.action else { return };
         let can_meet = overlap::possible(self.algebra, (a.address, a.bytes), (b.address, b.bytes));
         let is_pair = |&(t, u): &Pair| {
-            t / 32 == u / 32 && can_meet(t, u) && (self.is_library || !self.same_value((value, t), (value, u)))
+            warp_of(t) == warp_of(u) && can_meet(t, u) && (self.is_library || !self.same_value((value, t), (value, u)))
         };
         let pair = threads.windows(2).map(|pair| (pair[0], pair[1])).find(is_pair);
         if let Some(pair) = pair.filter(|_| self.is_warp_memory(a, b) && !self.has_wait_between(write, read)) {

@@ -27,12 +27,13 @@ impl<'u> Interpreter<'u> {
                 let memory = self.trace.regions[&region].memory;
                 let version = if place.volatile { self.trace.accesses.len() as u32 } else { self.version(region) };
                 let bytes = if self.slots.is_empty() { 0 } else { self.size(place.ty) };
-                let spoil = self.take_from_slots(region, address, bytes).and_then(|own| self.algebra.spoil(own));
+                let garbage =
+                    self.take_from_slots(region, address, bytes).and_then(|own| self.algebra.mark_garbage(own));
                 let loaded = self.algebra.symbol(Op::Load(address, version), |algebra| {
                     let traits = algebra.derived(&[address]);
                     let is_table = memory == Memory::Constant && traits.partition != Partition::UNIFORM;
-                    let freedom = if is_table { Freedom::Murky } else { traits.freedom.max(Freedom::Free) };
-                    Traits { freedom, taint: traits.taint.of_loaded(), spoil, ..traits }
+                    let freedom = if is_table { Freedom::Opaque } else { traits.freedom.max(Freedom::Free) };
+                    Traits { freedom, taint: traits.taint.of_loaded(), garbage, ..traits }
                 });
                 self.record(place, Action::Read, loaded.sym, loc);
                 Value::Int(loaded)

@@ -7,6 +7,7 @@ use crate::analysis::survey::Site;
 use crate::analysis::{Defect, Fault, Uniformity, Witness};
 use crate::ir::{BinaryOp, Operation};
 use crate::source::Loc;
+use crate::warp::{MOST_THREADS, WARP_SIZE, lane_of, warp_of};
 
 /// How many symbols of a value are searched for the mask or a vote.
 const MOST_SYMBOLS: usize = 32;
@@ -73,10 +74,10 @@ impl<'u> Interpreter<'u> {
         let callers = *self.algebra.threads(self.flow.active);
         let first = callers.iter().next().unwrap_or_default();
         let mut together = Threads::default();
-        for warp in (0..1024).step_by(32) {
+        for warp in (0..MOST_THREADS).step_by(WARP_SIZE) {
             together = together | (callers & Threads::of_warp(warp, !0)).iter().take(11).collect();
         }
-        let lanes = Threads::of_warp(0, together.0[first / 32]).describe("lane");
+        let lanes = Threads::of_warp(0, together.0[warp_of(first)]).describe("lane");
         let text =
             format!("if {lanes} of a warp arrive ahead of the others, each part takes itself for the whole group");
         Witness { text, named: self.words(together), ..self.picture(callers) }
@@ -104,7 +105,8 @@ impl<'u> Interpreter<'u> {
         let vote = |sym: Sym| self.loose_votes.iter().rev().find(|vote| vote.result == sym);
         let is_own_bit = |bit: Int| {
             bit.is_known()
-                && (0..self.algebra.tables.size).all(|thread| self.algebra.at(bit, thread) as u32 == 1 << (thread % 32))
+                && (0..self.algebra.tables.size)
+                    .all(|thread| self.algebra.at(bit, thread) as u32 == 1 << (lane_of(thread)))
         };
         let mut pending = vec![value];
         for _ in 0..MOST_SYMBOLS {

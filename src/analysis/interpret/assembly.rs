@@ -156,17 +156,17 @@ impl<'u> Interpreter<'u> {
     }
 
     fn special_register(&mut self, register: &str) -> Int {
-        let lane = self.algebra.binary(BinaryOp::Rem, self.rank, Int::of(32));
+        let lane = self.algebra.binary(BinaryOp::Rem, self.rank, Int::WARP_SIZE);
         let own = self.algebra.binary(BinaryOp::Shl, Int::ONE, lane);
         let up_to_own = self.algebra.scale(own, 2).plus(-1);
         let (name, field) = register.split_once('.').unwrap_or((register, ""));
         match name {
             "laneid" => lane,
-            "warpid" => self.algebra.binary(BinaryOp::Div, self.rank, Int::of(32)),
+            "warpid" => self.algebra.binary(BinaryOp::Div, self.rank, Int::WARP_SIZE),
             "lanemask_eq" => own,
             "lanemask_lt" => own.plus(-1),
             "lanemask_le" => up_to_own,
-            "lanemask_gt" => self.algebra.subtract(Int::of(0xffff_ffff), up_to_own),
+            "lanemask_gt" => self.algebra.subtract(Int::ALL_LANES, up_to_own),
             "lanemask_ge" => self.algebra.subtract(Int::of(1 << 32), own),
             "tid" => self.coordinates[Special::ThreadIdx as usize][axis(field)],
             "ctaid" => self.coordinates[Special::BlockIdx as usize][axis(field)],

@@ -95,7 +95,7 @@ impl<'u> Interpreter<'u> {
         if let Some(intrinsic) = Intrinsic::named(name).filter(|_| object.is_none()) {
             let party = match intrinsic.members {
                 Members::Block => Party::Block,
-                Members::Mask if numbers.is_empty() => Party::Mask(Int::of(0xffff_ffff)),
+                Members::Mask if numbers.is_empty() => Party::Mask(Int::ALL_LANES),
                 Members::Mask => Party::Mask(numbers.remove(0)),
                 Members::Implicit | Members::Group => Party::Implicit,
             };
@@ -294,7 +294,7 @@ impl<'u> Interpreter<'u> {
                     0 if meaning == Meaning::CountInParent => self.algebra.uniform(Freedom::Fixed),
                     0 => {
                         let partition = self.algebra.tables.tiles(size);
-                        self.algebra.fresh(Traits { partition, ..Traits::uniform(Freedom::Murky) })
+                        self.algebra.fresh(Traits { partition, ..Traits::uniform(Freedom::Opaque) })
                     }
                     parent if meaning == Meaning::CountInParent => Int::of(parent.div_ceil(size) as i64),
                     parent => self.algebra.tabulate(|_, thread| (thread % parent / size) as i64),

@@ -10,6 +10,7 @@ use crate::analysis::{Fault, SiteFacts, Uniformity, Witness};
 use crate::builtins::{self, Meaning};
 use crate::ir::{BinaryOp, Members, Operation, Shuffle};
 use crate::source::Loc;
+use crate::warp::{WARP_SIZE, warp_of};
 
 /// Whether every member gets the same value from a collective. CUB gives its result to the first alone.
 fn gives_one_result(site: &Site) -> bool {
@@ -66,12 +67,12 @@ impl<'u> Interpreter<'u> {
             Operation::ActiveMask => {
                 let misuse = self.defect(Fault::ActiveMaskAsGroup, site, self.split_warp_witness());
 
-                let partition = self.algebra.tables.tiles(32);
+                let partition = self.algebra.tables.tiles(WARP_SIZE);
                 let mask = self.algebra.fresh(Traits {
                     partition,
                     taint: Taint::ACTIVE_MASK,
                     range: (1, 0xffff_ffff),
-                    ..Traits::uniform(Freedom::Murky)
+                    ..Traits::uniform(Freedom::Opaque)
                 });
                 self.active_mask =
                     Some(ActiveMask { loc, mask: mask.sym, active: self.flow.active, misuse, shuffled_since: false });
@@ -106,10 +107,10 @@ impl<'u> Interpreter<'u> {
             Party::Grid | Party::Cluster | Party::Block => Partition::UNIFORM,
             Party::Tile(size) => self.algebra.tables.tiles(size),
             Party::Mask(mask) | Party::Coalesced(mask) => {
-                let (warps, masks) = (self.algebra.tables.tiles(32), self.algebra.partition(mask));
+                let (warps, masks) = (self.algebra.tables.tiles(WARP_SIZE), self.algebra.partition(mask));
                 self.algebra.tables.meet(warps, masks)
             }
-            Party::Implicit => self.algebra.tables.tiles(32),
+            Party::Implicit => self.algebra.tables.tiles(WARP_SIZE),
             Party::Unknown => self.algebra.tables.tiles(1),
         }
     }
@@ -126,22 +127,22 @@ impl<'u> Interpreter<'u> {
             traits.taint = traits.taint | self.algebra.taint(mask);
         }
         if traits.freedom == Freedom::Fixed || party == Party::Unknown {
-            traits.freedom = Freedom::Murky;
+            traits.freedom = Freedom::Opaque;
         }
         // Warps that work on the same values, as in the last step of a block's all-reduce, get the same result.
-        let is_repeated = self.algebra.tables.size > 32
+        let is_repeated = self.algebra.tables.size > WARP_SIZE
             && self.algebra.tables.repeats_by_warp(traits.partition)
             && !matches!(party, Party::Grid | Party::Cluster | Party::Block);
         let partition = self.partition_of(party);
         if is_repeated
-            && partition == self.algebra.tables.tiles(32)
+            && partition == self.algebra.tables.tiles(WARP_SIZE)
             && self.control_of(self.flow).together == Uniformity::Block
-            && self.algebra.tables.size.is_multiple_of(32)
+            && self.algebra.tables.size.is_multiple_of(WARP_SIZE)
             && !traits.taint.has(Taint::ACTIVE_MASK)
         {
-            return Traits { partition: Partition::UNIFORM, range: ANY, spoil: None, ..traits };
+            return Traits { partition: Partition::UNIFORM, range: ANY, garbage: None, ..traits };
         }
-        Traits { partition, range: ANY, spoil: None, ..traits }
+        Traits { partition, range: ANY, garbage: None, ..traits }
     }
 
     fn group_result(&mut self, party: Party, args: &[Int]) -> Int {
@@ -163,10 +164,10 @@ impl<'u> Interpreter<'u> {
         let spans_warp = match party {
             Party::Mask(mask) if mask.is_known() => {
                 let callers = self.algebra.threads(self.flow.active);
-                callers.iter().all(|thread| callers.0[thread / 32] & !(self.algebra.at(mask, thread) as u32) == 0)
+                callers.iter().all(|thread| callers.0[warp_of(thread)] & !(self.algebra.at(mask, thread) as u32) == 0)
             }
             Party::Mask(mask) => matches!(self.algebra.op(mask.sym), Op::Ballot(_)),
-            _ => party == Party::Implicit || party == Party::Tile(32),
+            _ => party == Party::Implicit || party == Party::Tile(WARP_SIZE),
         };
         if !spans_warp {
             return self.group_result(party, &[predicate]);
@@ -179,7 +180,7 @@ impl<'u> Interpreter<'u> {
                 .all(|literal| self.algebra.uniformity_of(literal.sym) >= Uniformity::WARP);
         if is_sure {
             let threads = *self.algebra.threads(voters);
-            return self.algebra.tabulate(|_, thread| threads.0[thread / 32].into());
+            return self.algebra.tabulate(|_, thread| threads.0[warp_of(thread)].into());
         }
         let membership = self.algebra.membership(voters, Active::EVERYONE);
         let traits = Traits { range: (0, 0xffff_ffff), ..self.group_traits(party, &[membership]) };
@@ -192,7 +193,7 @@ impl<'u> Interpreter<'u> {
             return source;
         }
         let source = self.algebra.tabulate(|algebra, thread| {
-            let (arg, first) = (algebra.at(arg, thread) as usize % width.max(32), thread / width * width);
+            let (arg, first) = (algebra.at(arg, thread) as usize % width.max(WARP_SIZE), thread / width * width);
             let source = match kind {
                 Shuffle::Index => first + arg % width,
                 Shuffle::Up => thread.checked_sub(arg).filter(|&source| source >= first).unwrap_or(thread),
@@ -216,9 +217,9 @@ impl<'u> Interpreter<'u> {
     ) -> Int {
         let mut traits = self.group_traits(party, &[value, arg]);
         let operands = self.algebra.derived(&[value, arg]).partition;
-        let is_repeated = self.algebra.tables.size > 32 && self.algebra.tables.repeats_by_warp(operands);
+        let is_repeated = self.algebra.tables.size > WARP_SIZE && self.algebra.tables.repeats_by_warp(operands);
         let lanes_differ = match kind {
-            _ if is_repeated => Freedom::Murky,
+            _ if is_repeated => Freedom::Opaque,
             Shuffle::Up | Shuffle::Down => Freedom::Free,
             Shuffle::Index | Shuffle::Xor => Freedom::Coarse,
         };
@@ -242,17 +243,17 @@ impl<'u> Interpreter<'u> {
             return self.algebra.fresh(traits);
         };
         let last = self.algebra.tables.size - 1;
-        let inherited = self.algebra.spoil_of(value).map(|(spoilt, shuffle)| {
+        let inherited = self.algebra.garbage_of(value).map(|(marked, shuffle)| {
             (
                 (0..=last)
-                    .filter(|&thread| spoilt.contains(self.algebra.at(source, thread) as usize))
+                    .filter(|&thread| marked.contains(self.algebra.at(source, thread) as usize))
                     .collect::<Threads>(),
                 shuffle,
             )
         });
-        let spoil = [inherited, absent].into_iter().flatten().reduce(|a, b| (a.0 | b.0, a.1));
-        traits.spoil = spoil.and_then(|spoil| self.algebra.spoil(spoil));
-        if is_warp_uniform && traits.spoil.is_none() && !traits.taint.has(Taint::ACTIVE_MASK) {
+        let garbage = [inherited, absent].into_iter().flatten().reduce(|a, b| (a.0 | b.0, a.1));
+        traits.garbage = garbage.and_then(|garbage| self.algebra.mark_garbage(garbage));
+        if is_warp_uniform && traits.garbage.is_none() && !traits.taint.has(Taint::ACTIVE_MASK) {
             let known = self
                 .algebra
                 .tabulate(|algebra, thread| algebra.at(value, (algebra.at(source, thread) as usize).min(last)));
@@ -286,7 +287,7 @@ impl<'u> Interpreter<'u> {
                     .unwrap_or(1)
                     .next_power_of_two()
             }
-            (Operation::Shuffle(kind), None) if kind != Shuffle::Xor => width.unwrap_or(32),
+            (Operation::Shuffle(kind), None) if kind != Shuffle::Xor => width.unwrap_or(WARP_SIZE),
             _ => 32,
         };
         let is_sure = self
@@ -309,8 +310,8 @@ impl<'u> Interpreter<'u> {
             function: self.frame().function.key,
             in_ptx: site.in_ptx,
             control: Some(self.control_of(self.flow)),
-            reach: reach.min(32) as u8,
-            width: width.map(|width| width.min(32) as u8),
+            reach: reach.min(WARP_SIZE) as u8,
+            width: width.map(|width| width.min(WARP_SIZE) as u8),
             callers,
             mask: match party {
                 Party::Mask(mask) => mask.as_constant().map(|mask| mask as u32),

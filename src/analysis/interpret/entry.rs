@@ -107,7 +107,7 @@ impl<'u> Interpreter<'u> {
         };
         let id = if self.root.is_library(self.unit) { AssumptionId::Callers } else { AssumptionId::NamedValue };
         self.suppose(id.that(format!("`{name}` is {meaning}")));
-        Some(op.map_or(self.rank, |op| self.algebra.binary(op, self.rank, Int::of(32))))
+        Some(op.map_or(self.rank, |op| self.algebra.binary(op, self.rank, Int::WARP_SIZE)))
     }
 
     fn stand_in_arguments(&mut self, function: FunctionId, constants: &[Option<i64>]) -> Arguments<'u> {

@@ -33,7 +33,7 @@ impl<'u> Interpreter<'u> {
             }
             ExprKind::Text => Value::Int(Int::ONE),
             ExprKind::Constant(name) => Value::Int(self.named_constant(name)),
-            ExprKind::Special(Special::WarpSize) => Value::Int(Int::of(32)),
+            ExprKind::Special(Special::WarpSize) => Value::Int(Int::WARP_SIZE),
             &ExprKind::Special(special) => self.triple(special),
             ExprKind::This => {
                 self.frame().this.clone().map_or_else(|| Value::Int(self.algebra.unknown()), Value::Pointer)
@@ -184,7 +184,7 @@ impl<'u> Interpreter<'u> {
     }
 
     fn coordinate(&self, special: Special, axis: usize) -> Int {
-        self.coordinates.get(special as usize).map_or(Int::of(32), |triple| triple[axis])
+        self.coordinates.get(special as usize).map_or(Int::WARP_SIZE, |triple| triple[axis])
     }
 
     pub(super) fn triple(&self, special: Special) -> Value {

@@ -25,7 +25,7 @@ impl<'u> Interpreter<'u> {
     /// A value that may differ between any two threads, and that a witness may not choose.
     pub(super) fn unknown_data(&mut self) -> Int {
         let partition = self.algebra.tables.tiles(1);
-        self.algebra.fresh(Traits { partition, taint: Taint::DATA, ..Traits::uniform(Freedom::Murky) })
+        self.algebra.fresh(Traits { partition, taint: Taint::DATA, ..Traits::uniform(Freedom::Opaque) })
     }
 
     pub(super) fn touch(
@@ -56,7 +56,7 @@ impl<'u> Interpreter<'u> {
                     Traits {
                         freedom: traits.freedom.max(Freedom::Free),
                         taint: traits.taint.of_loaded(),
-                        spoil: None,
+                        garbage: None,
                         ..traits
                     }
                 })
@@ -141,7 +141,7 @@ impl<'u> Interpreter<'u> {
     /// A warp loads or stores a tile whose rows are `stride` elements apart. Each lane stands for a part of its corner.
     pub(super) fn matrix(&mut self, corner: Place, stride: Int, stores: bool, loc: &'u Loc) {
         let parts = WARP_SIZE as i64 / LEAST_SIDE;
-        let lane = self.algebra.binary(BinaryOp::Rem, self.rank, Int::of(WARP_SIZE as i64));
+        let lane = self.algebra.binary(BinaryOp::Rem, self.rank, Int::WARP_SIZE);
         let [row, part] = [BinaryOp::Div, BinaryOp::Rem].map(|op| self.algebra.binary(op, lane, Int::of(parts)));
         let (down, across) = (self.algebra.multiply(row, stride), self.algebra.scale(part, LEAST_SIDE / parts));
         let offset = self.algebra.add(down, across);

@@ -5,14 +5,14 @@
 
 use super::Interpreter;
 use crate::analysis::Defect;
-use crate::analysis::domain::{Int, Spoil, Sym, Threads};
+use crate::analysis::domain::{Garbage, Int, Sym, Threads};
 use crate::source::Loc;
 
 /// The slots of some lanes, and the store that filled them.
 pub struct Slots<'u> {
     region: Sym,
     address: Int,
-    garbage: Spoil,
+    garbage: Garbage,
     store: &'u Loc,
 }
 
@@ -26,7 +26,7 @@ impl<'u> Interpreter<'u> {
             }
             self.slots.retain(|slots| !slots.garbage.0.is_empty());
         }
-        let Some((lanes, shuffle)) = self.algebra.spoil_of(value) else { return true };
+        let Some((lanes, shuffle)) = self.algebra.garbage_of(value) else { return true };
         let is_followed = !self.algebra.varies(address.sym)
             && !self.trace.regions[&region].escaped
             && !self.root.is_library(self.unit)
@@ -38,8 +38,8 @@ impl<'u> Interpreter<'u> {
     }
 
     /// The lanes that load garbage from their own slots. Any other load of it is reported.
-    pub(super) fn take_from_slots(&mut self, region: Sym, address: Int, bytes: i64) -> Option<Spoil> {
-        let (algebra, mut own) = (&self.algebra, None::<Spoil>);
+    pub(super) fn take_from_slots(&mut self, region: Sym, address: Int, bytes: i64) -> Option<Garbage> {
+        let (algebra, mut own) = (&self.algebra, None::<Garbage>);
         let readers = *algebra.threads(self.flow.active);
         for slots in self.slots.iter().filter(|slots| slots.region == region) {
             let (lanes, shuffle) = slots.garbage;
@@ -51,7 +51,7 @@ impl<'u> Interpreter<'u> {
                 let offset = |reader: usize| algebra.at(slots.address, lane).wrapping_sub(algebra.at(address, reader));
                 slots.address.sym != address.sym || readers.iter().any(|reader| (0..bytes).contains(&offset(reader)))
             };
-            let (_, present, defect) = &self.spoilers[shuffle];
+            let (_, present, defect) = &self.absent_reads[shuffle];
             if (lanes & *present).iter().any(is_taken) {
                 self.facts.note_defect(Defect { used_at: Some(*slots.store), ..defect.clone() });
             }

@@ -62,8 +62,8 @@ impl<'u> Interpreter<'u> {
             }
             (Meaning::ThisCluster, []) => return Some(Value::Group(Party::Cluster)),
             (Meaning::BlockInCluster, []) => self.block_in_cluster(),
-            (Meaning::LaneIndex, []) => self.algebra.binary(BinaryOp::Rem, x, Int::of(WARP_SIZE as i64)),
-            (Meaning::WarpIndex, []) => self.algebra.binary(BinaryOp::Div, x, Int::of(WARP_SIZE as i64)),
+            (Meaning::LaneIndex, []) => self.algebra.binary(BinaryOp::Rem, x, Int::WARP_SIZE),
+            (Meaning::WarpIndex, []) => self.algebra.binary(BinaryOp::Div, x, Int::WARP_SIZE),
             (Meaning::WarpGroupIndex, []) => self.algebra.binary(BinaryOp::Div, x, Int::of(WARP_GROUP as i64)),
             (Meaning::Elect, []) => self.elected(),
             (Meaning::DivideUp, [a, b]) if !matches!(self.unit[a.ty], Type::Record(_)) => {

@@ -176,7 +176,7 @@ impl<'u> Interpreter<'u> {
                 && round < PATIENCE
             {
                 let partition = self.algebra.tables.tiles(width.into());
-                let stayed = self.algebra.fresh(Traits { partition, ..Traits::uniform(Freedom::Murky) });
+                let stayed = self.algebra.fresh(Traits { partition, ..Traits::uniform(Freedom::Opaque) });
                 let stayed = self.algebra.truth(stayed);
                 start = self.narrowed(
                     start,
@@ -263,7 +263,7 @@ impl<'u> Interpreter<'u> {
                 None => this.algebra.common_part(a, b),
             };
             let rests = [this.algebra.subtract(a, kept), this.algebra.subtract(b, kept)];
-            let mut traits = Traits { range: ANY, spoil: None, ..this.algebra.derived(&rests) };
+            let mut traits = Traits { range: ANY, garbage: None, ..this.algebra.derived(&rests) };
             if let Some((term, _)) = own {
                 let assumed = this.algebra.traits(term);
                 if assumed.partition == traits.partition && assumed.taint == traits.taint {
@@ -272,10 +272,10 @@ impl<'u> Interpreter<'u> {
             }
             // What the code computes takes only some values, so witnesses come from the exact trips and from data.
             if !traits.taint.has(Taint::DATA) {
-                traits.freedom = Freedom::Murky;
+                traits.freedom = Freedom::Opaque;
             }
             if give_up {
-                traits = Traits { partition: this.algebra.tables.tiles(1), freedom: Freedom::Murky, ..traits };
+                traits = Traits { partition: this.algebra.tables.tiles(1), freedom: Freedom::Opaque, ..traits };
             }
             let symbol = this.algebra.fresh(traits);
             widened.push(symbol.sym);

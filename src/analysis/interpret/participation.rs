@@ -9,6 +9,7 @@ use crate::analysis::trace::calls;
 use crate::analysis::{Debt, Defect, Fault, Guard, Parting, Uniformity, Witness};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Node, Operation, Stmt, StmtKind};
 use crate::source::Loc;
+use crate::warp::{MOST_THREADS, WARP_SIZE, lane_of, warp_of};
 
 /// Pairs of threads that are tried for one literal.
 const MOST_TRIES: usize = 16;
@@ -36,7 +37,7 @@ impl<'u> Interpreter<'u> {
     pub(super) fn check_participation(&mut self, site: &Site, loc: &'u Loc, party: Party) -> bool {
         let mask = match party {
             Party::Mask(mask) => mask,
-            Party::Tile(size @ ..=32) => self.tile_masks(size),
+            Party::Tile(size @ ..=WARP_SIZE) => self.tile_masks(size),
             Party::Grid | Party::Cluster | Party::Block | Party::Tile(_) => Int::UNSET,
             Party::Coalesced(_) | Party::Implicit | Party::Unknown => return true,
         };
@@ -46,8 +47,8 @@ impl<'u> Interpreter<'u> {
         }
         let defects = match party {
             Party::Tile(size @ 33..) => self.check_barrier(site, size),
-            Party::Grid => self.check_barrier(site, 1024).into_iter().chain(self.check_blocks(site)).collect(),
-            Party::Cluster | Party::Block => self.check_barrier(site, 1024),
+            Party::Grid => self.check_barrier(site, MOST_THREADS).into_iter().chain(self.check_blocks(site)).collect(),
+            Party::Cluster | Party::Block => self.check_barrier(site, MOST_THREADS),
             _ => self.check_mask(site, mask).into_iter().collect(),
         };
         self.checked.insert(key, defects.is_empty());
@@ -57,8 +58,8 @@ impl<'u> Interpreter<'u> {
     }
 
     fn tile_masks(&mut self, size: usize) -> Int {
-        if size == 32 {
-            return Int::of(0xffff_ffff);
+        if size == WARP_SIZE {
+            return Int::ALL_LANES;
         }
         let first = self.algebra.binary(BinaryOp::BitAnd, self.rank, Int::of(32 - size as i64));
         self.algebra.binary(BinaryOp::Shl, Int::of((1 << size) - 1), first)
@@ -123,7 +124,7 @@ impl<'u> Interpreter<'u> {
 
     fn check_mask(&mut self, site: &Site, mask: Int) -> Option<Defect> {
         let active = self.flow.active;
-        if mask == Int::of(0xffff_ffff) && self.control_of(self.flow).among_live >= Uniformity::WARP {
+        if mask == Int::ALL_LANES && self.control_of(self.flow).among_live >= Uniformity::WARP {
             return None;
         }
         let callers = *self.algebra.threads(active);
@@ -141,7 +142,7 @@ impl<'u> Interpreter<'u> {
         };
         let named = |this: &Self, thread: usize| match mask.is_known() {
             true => Threads::of_warp(thread, this.algebra.at(mask, thread) as u32),
-            false => Threads::of_warp(thread, this.algebra.threads(voters).0[thread / 32] & kept),
+            false => Threads::of_warp(thread, this.algebra.threads(voters).0[warp_of(thread)] & kept),
         };
         if self.algebra.literals(voters).iter().any(|vote| self.algebra.literals(active).contains(&vote.opposite())) {
             let text =
@@ -163,7 +164,7 @@ impl<'u> Interpreter<'u> {
             let group = named(self, thread);
             if !group.contains(thread) {
                 strays.insert(thread);
-            } else if !groups.iter().rev().take(32).any(|known| *known == group) {
+            } else if !groups.iter().rev().take(WARP_SIZE).any(|known| *known == group) {
                 groups.push(group);
             }
         }
@@ -178,12 +179,12 @@ impl<'u> Interpreter<'u> {
             strays = strays | ((callers - voted) & Threads::of_warp(outside, !0));
         }
         if let Some(stray) = strays.iter().next().filter(|_| only_callers.is_empty()) {
-            let lanes = (named(self, stray) & voted).0[stray / 32];
-            let strays = Threads::of_warp(0, strays.0[stray / 32] & !lanes).describe("lane");
+            let lanes = (named(self, stray) & voted).0[warp_of(stray)];
+            let strays = Threads::of_warp(0, strays.0[warp_of(stray)] & !lanes).describe("lane");
             let text = format!(
                 "in {}, the callers in warp {} include {strays}, which the mask {lanes:#010x} leaves out",
                 self.describe_block(),
-                stray / 32
+                warp_of(stray)
             );
             let named = self.masks(callers, stray, |thread| named(self, thread) & voted);
             let witness = Witness { text, named, ..self.picture(callers) };
@@ -289,12 +290,12 @@ impl<'u> Interpreter<'u> {
         let active = self.flow.active;
         let mask = match party {
             Party::Mask(mask) if mask.is_known() => mask,
-            Party::Mask(mask) if matches!(self.algebra.op(mask.sym), Op::Ballot(_)) => Int::of(0xffff_ffff),
-            Party::Tile(_) => Int::of(0xffff_ffff),
+            Party::Mask(mask) if matches!(self.algebra.op(mask.sym), Op::Ballot(_)) => Int::ALL_LANES,
+            Party::Tile(_) => Int::ALL_LANES,
             _ => return None,
         };
         let mut present = *self.algebra.threads(active);
-        if mask == Int::of(0xffff_ffff)
+        if mask == Int::ALL_LANES
             && self.control_of(self.flow).together >= Uniformity::WARP
             && (self.shape.threads().is_multiple_of(32) || !self.shape.proved)
         {
@@ -306,7 +307,7 @@ impl<'u> Interpreter<'u> {
             let is_bound =
                 matches!(*self.algebra.op(literal.sym), Op::Negative(value) if !self.algebra.varies(value.sym));
             let mut warps = (0..self.algebra.tables.size)
-                .step_by(32)
+                .step_by(WARP_SIZE)
                 .map(|first| present & Threads::of_warp(first, !0))
                 .filter(|_| is_bound);
             let (inside, outside) = warps.find_map(|warp| self.parted_pair(literal, warp, active, active))?;
@@ -322,8 +323,8 @@ impl<'u> Interpreter<'u> {
         let text = format!(
             "in {}, lane {} of warp {} reads lane {}, which takes no part",
             self.describe_block(),
-            reader % 32,
-            reader / 32,
+            lane_of(reader),
+            warp_of(reader),
             source_of(reader) % 32
         );
         let passed = |thread: usize| Threads::of_warp(thread, self.algebra.at(mask, thread) as u32);
@@ -337,16 +338,16 @@ impl<'u> Interpreter<'u> {
         let step = self.steps_to(self.flow).filter(|&step| self.steps[step].cut < Uniformity::WARP).last();
         let defect =
             Defect { guard: step.map(|step| self.guard(step)), ..self.defect(Fault::AbsentSource, site, witness) };
-        self.spoilers.push((active, present, defect));
-        Some((readers, self.spoilers.len() - 1))
+        self.absent_reads.push((active, present, defect));
+        Some((readers, self.absent_reads.len() - 1))
     }
 
     /// Looks at a value that leaves the thread, through a plain store to `address` or through an atomic.
     pub(super) fn check_stored(&mut self, value: Int, address: Option<Int>, loc: &'u Loc) {
         let active = self.flow.active;
-        if let Some((spoilt, number)) = self.algebra.spoil_of(value) {
-            let (at_shuffle, present, defect) = &self.spoilers[number];
-            let users = spoilt & *present & *self.algebra.threads(active);
+        if let Some((marked, number)) = self.algebra.garbage_of(value) {
+            let (at_shuffle, present, defect) = &self.absent_reads[number];
+            let users = marked & *present & *self.algebra.threads(active);
             if !users.is_empty() && self.lane_literals(active, *at_shuffle).is_empty() {
                 self.facts.note_defect(Defect { used_at: Some(*loc), ..defect.clone() });
             }
@@ -422,9 +423,9 @@ impl<'u> Interpreter<'u> {
     fn masks(&self, callers: Threads, example: usize, mask_of: impl Fn(usize) -> Threads) -> Vec<u32> {
         let mut named = Threads::default();
         for caller in callers.iter() {
-            let is_first = callers.0[caller / 32].trailing_zeros() as usize == caller % 32;
-            if is_first || caller % 32 == example % 32 {
-                named.0[caller / 32] = mask_of(caller).0[caller / 32];
+            let is_first = callers.0[warp_of(caller)].trailing_zeros() as usize == lane_of(caller);
+            if is_first || lane_of(caller) == lane_of(example) {
+                named.0[warp_of(caller)] = mask_of(caller).0[warp_of(caller)];
             }
         }
         self.words(named)

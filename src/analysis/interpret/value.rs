@@ -139,7 +139,7 @@ impl Interpreter<'_> {
     pub(super) fn blend(&mut self, parts: &[Int]) -> Int {
         let mut traits = self.algebra.derived(parts);
         if !traits.taint.has(Taint::DATA) {
-            traits.freedom = Freedom::Murky;
+            traits.freedom = Freedom::Opaque;
         }
         self.algebra.symbol(Op::Apply(Name::default(), parts.into()), |_| traits)
     }
@@ -306,7 +306,7 @@ impl Interpreter<'_> {
     /// What a constructor that was not followed makes of its arguments. A member need not depend on them all.
     fn made_from(&mut self, arguments: &Value) -> Int {
         let all = self.scalar(arguments);
-        let traits = Traits { freedom: Freedom::Murky, taint: Taint::NONE, ..self.algebra.derived(&[all]) };
+        let traits = Traits { freedom: Freedom::Opaque, taint: Taint::NONE, ..self.algebra.derived(&[all]) };
         self.algebra.symbol(Op::Apply(Name::default(), [all, Int::UNSET].into()), |_| traits)
     }
 
