@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::index::ItemId;
 use super::kinds::is_main_file;
 use super::lexer::{Key, Lexer, Token, closing};
+use super::outline::Item;
 use super::scan::Signs;
 use super::{Job, Project};
 use crate::source::{FileId, Span};
@@ -65,7 +66,18 @@ impl Project {
 
     /// Whether a file that does not include a definition may call it.
     pub(super) fn has_prototype_elsewhere(&self, id: ItemId) -> bool {
-        files_of(&self.symbols().declared, self.item(id).name).any(|file| file != id.0) && self.is_exported(id)
+        let name = self.item(id).name;
+        // A qualifier of the definition may also be a namespace.
+        let fits = |file: FileId, prototype: &Item| match (&prototype.class, &self.item(id).class) {
+            (Some(class), Some(own)) => self.text(file, class) == self.text(id.0, own),
+            (class, _) => class.is_none(),
+        };
+        let declares = |file: FileId| {
+            let scan = self.scan(file);
+            let mut prototypes = scan.items.iter().filter(|it| it.name == name && it.is_function && it.body.is_none());
+            scan.local_prototypes.contains(&name) || prototypes.any(|prototype| fits(file, prototype))
+        };
+        files_of(&self.symbols().declared, name).any(|file| file != id.0 && declares(file)) && self.is_exported(id)
     }
 
     /// The definitions that `user` may mean by a prototype in `header`. A tree may hold several programs, so those that
