@@ -53,7 +53,7 @@ pub struct Options {
     #[serde(deserialize_with = "one_or_more")]
     pub arch: Vec<ArchName>,
 
-    /// Show only what an upgrade from this toolkit makes worse
+    /// Show only what an upgrade from this toolkit makes worse, with removed names and build files
     #[arg(long, value_name = "VERSION")]
     pub from_toolkit: Option<Toolkit>,
 

@@ -163,7 +163,7 @@ impl<'a> Pipeline<'a> {
     }
 
     fn conclude(&self, mut project: Project, views: Vec<View>, before_upgrade: Option<View>) -> Arc<Pass> {
-        let survey = |view: &View| upgrading::survey(self.settings, &self.settings.rules, &project, view);
+        let survey = |view: &View| upgrading::survey(self.settings, &project, view);
         let surveys: Vec<_> = views.iter().map(survey).collect();
         let seen_in = |(view, survey): (&View, &Survey)| {
             let (views, surveys) = (std::slice::from_ref(view), std::slice::from_ref(survey));

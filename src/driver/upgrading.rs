@@ -7,11 +7,21 @@ use super::units::View;
 use crate::config::Settings;
 use crate::project::Project;
 use crate::rewrite::Plan;
-use crate::rules::{Finding, Rule};
+use crate::rules::Rule;
 use crate::upgrade::{self, Survey};
 
-pub fn survey(settings: &Settings, rules: &BTreeSet<Rule>, project: &Project, view: &View) -> Survey {
-    Survey::of(&upgrade::Request {
+pub fn survey(settings: &Settings, project: &Project, view: &View) -> Survey {
+    ask(Survey::of, settings, &settings.rules, project, view)
+}
+
+fn ask<T>(
+    question: fn(&upgrade::Request) -> T,
+    settings: &Settings,
+    rules: &BTreeSet<Rule>,
+    project: &Project,
+    view: &View,
+) -> T {
+    question(&upgrade::Request {
         project,
         target: view.target,
         targets: &settings.targets,
@@ -43,9 +53,6 @@ impl Pass {
     /// How many places the newest target no longer builds, of the rules that this run left off.
     pub fn unreported_removals(&self, settings: &Settings) -> usize {
         let Some(view) = self.views.last() else { return 0 };
-        let rules = settings.hinted_rules.clone();
-        let survey = survey(settings, &rules, &self.project, view);
-        let blocks = |finding: &&Finding| upgrade::blocks(finding, self.sources(), view.target);
-        survey.findings().filter(blocks).count()
+        ask(upgrade::count_blockers, settings, &settings.hinted_rules, &self.project, view)
     }
 }

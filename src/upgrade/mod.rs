@@ -10,6 +10,7 @@ mod half;
 mod includes;
 mod libraries;
 mod place;
+mod removed;
 mod repair;
 mod table;
 mod textures;
@@ -17,22 +18,19 @@ mod tree;
 mod uses;
 mod version_tests;
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use self::repair::{Fix, Header, Refusal, Repair};
-use self::table::{Api, Form, Method};
+use self::repair::{Refusal, Repair};
+use self::table::Api;
 use self::tree::Tree;
-use self::uses::Use;
-use self::version_tests::Stage;
 use crate::project::Project;
 use crate::rewrite::{ChangeSet, Manual, Plan, Safety};
 use crate::rules::{Finding, Rule};
 use crate::source::{FileId, Sources, Span};
-use crate::target::{Target, Toolkit};
+use crate::target::Target;
 
 pub struct Request<'a> {
     pub project: &'a Project,
@@ -62,13 +60,22 @@ pub fn blocks(finding: &Finding, sources: &Sources, target: Target) -> bool {
     finding.rule == Rule::BuildFlags || Api::named(&name).iter().any(|api| api.is_removed(target))
 }
 
+/// How many places stop the build. It is quicker than a survey.
+pub fn count_blockers(request: &Request) -> usize {
+    let files = Tree::unread_files(request.project);
+    let tree = Tree::new(request.project, request.target, &files);
+    let in_code = request.rules.contains(&Rule::RemovedApi).then(|| removed::count_blockers(&tree, request));
+    let in_builds = request.rules.contains(&Rule::BuildFlags).then(|| build::repairs(&tree, request.targets).len());
+    in_code.unwrap_or(0) + in_builds.unwrap_or(0)
+}
+
 impl Survey {
     pub fn of(request: &Request) -> Survey {
-        let files = request.project.sources.iter().map(|(id, _)| (id, OnceCell::new())).collect();
+        let files = Tree::unread_files(request.project);
         let tree = Tree::new(request.project, request.target, &files);
         let mut survey = Survey::default();
         if request.rules.contains(&Rule::RemovedApi) {
-            survey.repairs = removed_api(&tree, request);
+            survey.repairs = removed::repairs(&tree, request);
             survey.new_files = includes::add(&tree, &mut survey.repairs);
         }
         if request.rules.contains(&Rule::BuildFlags) {
@@ -111,100 +118,4 @@ impl Survey {
             }
         }
     }
-}
-
-/// Whether text must follow a reference's new type: the target compiles it, or the last toolkit with references does.
-fn is_kept_in_step(tree: &Tree, span: Span) -> bool {
-    const LAST_WITH_REFERENCES: Toolkit = Toolkit(11, 8);
-    let older = Target { toolkit: (LAST_WITH_REFERENCES.0, LAST_WITH_REFERENCES.1), ..tree.target };
-    tree.is_compiled(span.file, span.start) || tree.is_compiled_by(older, span.file, span.start, Stage::Either)
-}
-
-fn removed_api<'a>(tree: &Tree<'a>, request: &Request) -> Vec<Repair> {
-    let project = request.project;
-    let is_compiled = |used: &Use| {
-        let stage = if used.api.form == Form::InDeviceCode { Stage::Device } else { Stage::Either };
-        tree.is_compiled_by(tree.target, used.span.file, used.span.start, stage)
-            && (used.api.form != Form::UnmarkedOperator || (request.runs_on_device)(used.span))
-    };
-    // The parser sees only the device's pass, and so skips what is for the host alone.
-    let is_active = |used: &Use| {
-        !(request.is_inactive)(used.span) || used.api.form != Form::InDeviceCode && used.depends_on_the_pass()
-    };
-    let repair = |uses: &[Use], title: Option<&str>, outcome: Result<Fix, Refusal>| {
-        let covers_inactive = request.covers_inactive && outcome.is_ok();
-        let shown = uses.iter().filter(|it| project.chosen.contains(&it.span.file) && is_compiled(it));
-        let findings: Vec<_> = shown.filter(|it| covers_inactive || is_active(it)).map(Use::finding).collect();
-        let title = title.map_or(findings.first()?.function.clone(), str::to_owned);
-        Some(Repair { findings, title, outcome })
-    };
-
-    let (mut repairs, mut references) = (Vec::new(), Vec::new());
-    for (file, source) in project.sources.iter() {
-        if includes::is_ours(project, file) || crate::project::build_files::kind(&source.path).is_some() {
-            continue;
-        }
-        for used in uses::find(tree, file) {
-            if used.api.fix == Some(Method::LegacyTexture) {
-                references.extend(is_kept_in_step(tree, used.span).then_some(used));
-            } else if project.chosen.contains(&file) && is_compiled(&used) {
-                repairs.extend(repair(&[used], None, fix(tree, used)));
-            }
-        }
-    }
-    for family in textures::families(tree, references) {
-        if family.uses.iter().any(|used| project.chosen.contains(&used.span.file)) {
-            repairs.extend(repair(&family.uses, Some("texture references"), family.fix(tree)));
-        }
-    }
-    repairs
-}
-
-fn fix<'a>(tree: &Tree<'a>, used: Use<'a>) -> Result<Fix, Refusal> {
-    let (place, name, step) = (used.place, used.name(), used.api.instead());
-    let renamed = |new: &str| vec![place.file.replace(used.span.start..used.span.end, new)];
-    if used.api.form == Form::DeviceCall && may_come_from_a_library(tree, place.file.id) {
-        return Err(Refusal::new(format!("`using namespace` may bring in a library's own `{name}`"), step));
-    }
-    match &used.api.fix {
-        // It may be a wrapper round the old name.
-        Some(Method::Rename(new)) if tree.is_own(place, new.as_bytes()) => {
-            Err(Refusal::new(format!("the project has a `{new}` of its own"), step))
-        }
-        Some(Method::Rename(new)) => Ok(Fix::new(renamed(new), format!("Writes `{new}` for `{name}`."))),
-        Some(Method::LegacyCall) => {
-            let stem = name.trim_start_matches("cuda").trim_start_matches("cu").trim_end_matches("_v2");
-            let new = format!("legacy{}{}", stem[..1].to_uppercase(), &stem[1..]);
-            let reason = format!("Calls `{new}`, which takes the old arguments with every toolkit from 11.8 on.");
-            Ok(Fix::new(renamed(&new), reason).needing(Header::Calls, used.span))
-        }
-        Some(Method::LegacyName(new)) if place.peek(-1) != b"using" => {
-            let reason = format!("Writes `{new}`, which does what `{name}` did.");
-            Ok(Fix::new(renamed(new), reason).needing(Header::Calls, used.span))
-        }
-        Some(Method::LegacyName(_)) => {
-            Err(Refusal::new("a `using` lets other code name it without its namespace", step))
-        }
-        Some(Method::Include) => {
-            let Form::DeclaredIn(header) = &used.api.form else { unreachable!("the table names the header") };
-            Ok(Fix::new(Vec::new(), format!("Includes `{header}`.")).needing(Header::Toolkit(header), used.span))
-        }
-        Some(Method::Guard { condition, made_of }) => definitions::guard(place, condition, made_of, &step),
-        Some(Method::MarkForDevice) => Ok(definitions::mark_for_device(place)),
-        Some(Method::Attribute(attribute)) => fields::attribute(tree, place, attribute, &step),
-        Some(Method::Expression(template)) => fields::expression(tree, place, template, &step),
-        Some(Method::HalfBits) => half::fix(tree, place, step),
-        None if !used.api.is_removed(tree.target) => {
-            Err(Refusal::new(format!("`{name}` still compiles, and nothing newer does exactly the same"), step))
-        }
-        Some(Method::LegacyTexture) | None => Err(Refusal::new("nothing newer does exactly the same", step)),
-    }
-}
-
-/// Whether the file opens a namespace that the tree does not declare, and that may have a `saturate` of its own.
-fn may_come_from_a_library(tree: &Tree, file: FileId) -> bool {
-    let is_known = |name: &[u8]| matches!(name, b"std" | b"thrust" | b"cub" | b"cooperative_groups" | b"nvcuda");
-    let mut directives =
-        tree.file(file).code.windows(3).filter(|three| three[0].is("using") && three[1].is("namespace"));
-    directives.any(|three| !is_known(three[2].text) && tree.items(file, three[2].text).is_empty())
 }

@@ -52,7 +52,11 @@ impl Declared<'_> {
 }
 
 impl<'a> Tree<'a> {
-    /// `files` has an empty cell for each source. A file is lexed when it is first needed.
+    /// An empty cell for each source. A file is lexed when it is first needed.
+    pub fn unread_files(project: &Project) -> BTreeMap<FileId, OnceCell<File<'a>>> {
+        project.sources.iter().map(|(id, _)| (id, OnceCell::new())).collect()
+    }
+
     pub fn new(project: &'a Project, target: Target, files: &'a BTreeMap<FileId, OnceCell<File<'a>>>) -> Self {
         Tree {
             project,

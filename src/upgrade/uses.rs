@@ -1,6 +1,4 @@
-//! `removed-api`: a name of the runtime API that the toolkit has removed or deprecated.
-//!
-//! This file tells where a name means the API. `migration-guides/removed-api.md` shows the fixes.
+//! Tells where a name in the table of removed ones means the toolkit's, and not something of the project's own.
 
 use std::ops::Range;
 

@@ -22,9 +22,11 @@ use super::repair::{Fix, Header, Refusal};
 use super::table::Form;
 use super::tree::Tree;
 use super::uses::Use;
+use super::version_tests::Stage;
 use crate::project::lexer::{Kind, Lexer};
 use crate::project::scan::Signs;
-use crate::source::FileId;
+use crate::source::{FileId, Span};
+use crate::target::{Target, Toolkit};
 
 const BY_HAND: &str = "pass a `cudaTextureObject_t` or `cudaSurfaceObject_t` to the kernel";
 
@@ -35,11 +37,18 @@ pub struct Family<'a> {
     files: BTreeSet<FileId>,
 }
 
+/// Whether text must follow a reference's new type: the target compiles it, or the last toolkit with references does.
+fn is_kept_in_step(tree: &Tree, span: Span) -> bool {
+    const LAST_WITH_REFERENCES: Toolkit = Toolkit(11, 8);
+    let older = Target { toolkit: (LAST_WITH_REFERENCES.0, LAST_WITH_REFERENCES.1), ..tree.target };
+    tree.is_compiled(span.file, span.start) || tree.is_compiled_by(older, span.file, span.start, Stage::Either)
+}
+
 pub fn families<'a>(tree: &Tree<'a>, uses: Vec<Use<'a>>) -> Vec<Family<'a>> {
     let mut by_file = BTreeMap::<FileId, Vec<Use>>::new();
     let mut declarers = BTreeMap::<&[u8], BTreeSet<FileId>>::new();
     let mut shared_names = BTreeSet::new();
-    for used in uses {
+    for used in uses.into_iter().filter(|used| is_kept_in_step(tree, used.span)) {
         by_file.entry(used.span.file).or_default().push(used);
         if let Some(name) = used.place.template_end().map(|end| used.place.to(end).peek(1)) {
             declarers.entry(name).or_default().insert(used.span.file);
@@ -94,8 +103,7 @@ impl<'a> Family<'a> {
         }
         let mut all_words = Vec::new();
         for &file in &self.files {
-            all_words
-                .extend(tree.file(file).words().into_iter().filter(|word| super::is_kept_in_step(tree, word.span())));
+            all_words.extend(tree.file(file).words().into_iter().filter(|word| is_kept_in_step(tree, word.span())));
         }
         let names = declarations::rewrite(tree, types, &all_words, &mut fix)?;
         settings::rewrite(tree, &all_words, &binds, &mut fix);
