@@ -43,6 +43,14 @@ static __inline cudaError_t legacyPointerGetAttributes(struct cudaPointerAttribu
   return outcome == cudaSuccess && found->type == cudaMemoryTypeUnregistered ? cudaErrorInvalidValue : outcome;
 }
 
+/* Where a kernel cannot wait for its children, there is no depth of such waits to limit. */
+static __inline cudaError_t legacyDeviceSetLimit(enum cudaLimit which, size_t amount) {
+  const cudaError_t outcome = cudaDeviceSetLimit(which, amount);
+  if (which != cudaLimitDevRuntimeSyncDepth || outcome != cudaErrorUnsupportedLimit) return outcome;
+  cudaGetLastError();
+  return cudaSuccess;
+}
+
 #if CUDART_VERSION >= 13000
 static __inline struct cudaMemLocation legacyLocation(int ordinal) {
   struct cudaMemLocation located;

@@ -180,7 +180,14 @@ static inline cudaError_t legacyBindResource(const LegacyTextureReference& refer
     sampling.normalizedCoords = 0;
   }
   cudaTextureObject_t object = 0;
-  LEGACY_TRY(cudaCreateTextureObject(&object, &resource, &sampling, nullptr));
+  cudaError_t outcome = cudaCreateTextureObject(&object, &resource, &sampling, nullptr);
+  if (outcome == cudaErrorInvalidFilterSetting) {
+    // A reference's filter had to fit only at a launch, so the program may still be about to change it.
+    cudaGetLastError();
+    sampling.filterMode = cudaFilterModePoint;
+    outcome = cudaCreateTextureObject(&object, &resource, &sampling, nullptr);
+  }
+  LEGACY_TRY(outcome);
   LEGACY_TRY(legacyStoreObject(variable, object));
   if (before.object) LEGACY_TRY(cudaDestroyTextureObject(before.object));
   return legacyNoteBound(reference, true);
@@ -224,7 +231,7 @@ static inline cudaError_t legacyBindTexture(size_t* byteOffset, const LegacyText
   cudaResourceDesc resource = legacyResource(cudaResourceTypeLinear);
   resource.res.linear.devPtr = const_cast<char*>(static_cast<const char*>(memory)) - skipped;
   resource.res.linear.desc = *channels;
-  resource.res.linear.sizeInBytes = byteCount == UINT_MAX ? mostBytes : byteCount + skipped;
+  resource.res.linear.sizeInBytes = byteCount == UINT_MAX || byteCount > mostBytes - skipped ? mostBytes : byteCount + skipped;
   return legacyBindResource(*reference, resource);
 }
 
@@ -233,11 +240,16 @@ static inline cudaError_t legacyBindTexture2D(size_t* byteOffset, const LegacyTe
                                               size_t columnCount, size_t rowCount, size_t pitchInBytes) {
   size_t skipped = 0;
   LEGACY_TRY(legacyAlign(&skipped, byteOffset, memory));
-  if (legacyTexelBytes(*channels) == 0) return cudaErrorInvalidChannelDescriptor;
+  if (rowCount == 1) {
+    // A reference took any pitch for a single row.
+    size_t alignment = 0;
+    LEGACY_TRY(legacyDeviceLimit(&alignment, cudaDevAttrTexturePitchAlignment));
+    pitchInBytes = (pitchInBytes + alignment - 1) / alignment * alignment;
+  }
   cudaResourceDesc resource = legacyResource(cudaResourceTypePitch2D);
   resource.res.pitch2D.devPtr = const_cast<char*>(static_cast<const char*>(memory)) - skipped;
   resource.res.pitch2D.desc = *channels;
-  resource.res.pitch2D.width = columnCount + skipped / legacyTexelBytes(*channels);
+  resource.res.pitch2D.width = columnCount;  // As for a reference, it counts from the aligned address.
   resource.res.pitch2D.height = rowCount;
   resource.res.pitch2D.pitchInBytes = pitchInBytes;
   return legacyBindResource(*reference, resource);

@@ -29,7 +29,10 @@ __global__ void read() {
 int main() {
   OK(cudaBindTextureToArray(line, array_of(ramp<float>(4), 4, 0)));
   smooth(grey, array_of(ramp<unsigned char>(16, 10), 4, 4));
+  // Integers cannot be filtered, which matters only at a launch.
+  heights.filterMode = cudaFilterModeLinear;
   OK(cudaBindTextureToArray(heights, array_of(ramp<short>(16), 4, 4, 0, cudaArrayTextureGather)));
+  heights.filterMode = cudaFilterModePoint;
   MIRROR(volume);
   OK(cudaBindTextureToArray(volume, array_of(ramp<float>(64), 4, 4, 4), cudaCreateChannelDesc<float>()));
   read<<<1, 1>>>();

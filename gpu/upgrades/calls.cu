@@ -41,6 +41,7 @@ void check_graph() {
 int main() {
   check_fields();
   check_graph();
+  OK(cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4));
   float* managed = nullptr;
   OK(cudaMallocManaged(&managed, 4096));
   managed[0] = 7;

@@ -26,6 +26,10 @@ int main() {
   read<<<1, 1>>>(0, 1023);
   EXPECT_RESULTS(1, 1024);
 
+  OK(cudaBindTexture(0, numbers, memory + 128, size_t(1) << 36));
+  read<<<1, 1>>>(0, 1);
+  EXPECT_RESULTS(129, 130);
+
   size_t offset = 0;
   const cudaChannelFormatDesc channels = cudaCreateChannelDesc<float>();
   OK(cudaBindTexture(&offset, numbers, memory + 133, channels, 10 * sizeof(float)));

@@ -1,4 +1,4 @@
-// Pitched memory, with the default address mode, a border, and a byte offset.
+// Pitched memory, with the default address mode, a border, a byte offset, and one row of an odd pitch.
 #include "expect.h"
 
 texture<float, 2> image;
@@ -17,10 +17,14 @@ int main() {
   EXPECT_RESULTS(131, 8, 130);
 
   size_t offset = 0;
-  OK(cudaBindTexture2D(&offset, image, memory + 16, cudaCreateChannelDesc<float>(), 8, 4, pitch));
+  OK(cudaBindTexture2D(&offset, image, memory + 16, cudaCreateChannelDesc<float>(), 32, 4, pitch));
   EXPECT(offset == 16 * sizeof(float));
   read<<<1, 1>>>(16);
-  EXPECT_RESULTS(147, 24, 146);
+  EXPECT_RESULTS(147, 32, 146);
+
+  OK(cudaBindTexture2D(0, image, memory, 7, 1, 7 * sizeof(float)));
+  read<<<1, 1>>>(0);
+  EXPECT_RESULTS(3, 7, 2);
 
   image.addressMode[0] = image.addressMode[1] = cudaAddressModeBorder;
   image.filterMode = cudaFilterModeLinear;

@@ -36,6 +36,7 @@ pub enum Form {
     CallInC,
     DeviceAt(usize),
     CountAt(usize),
+    FirstArgument(String),
     FieldOf(String),
     HalfBits,
     OwnOverload {

@@ -62,6 +62,7 @@ impl Macros {
             b"__CUDA_ARCH__" if self.stage == Stage::Device => Some(i64::from(self.target.arch) * 10),
             b"__CUDA_ARCH__" if self.stage == Stage::Host => Some(0),
             b"CUB_VERSION" | b"THRUST_VERSION" if major == 13 => Some(300_000 + minor * 100),
+            b"CUFFT_VERSION" if major == 13 => Some(12_000),
             b"CCCL_VERSION" if major == 13 => Some(3_000_000 + minor * 1000),
             b"CCCL_MAJOR_VERSION" | b"CUB_MAJOR_VERSION" | b"THRUST_MAJOR_VERSION" if major == 13 => Some(3),
             number => std::str::from_utf8(number).ok()?.trim_end_matches(['u', 'U', 'l', 'L']).parse().ok(),

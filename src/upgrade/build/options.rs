@@ -7,7 +7,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 
 use super::script::{Script, Statement, pattern};
-use super::table::TABLE;
+use super::table::{Flag, TABLE};
 use crate::project::build_files::{DIALECT, Language, year};
 use crate::target::Toolkit;
 use crate::upgrade::repair::{Fix, Refusal, Repair};
@@ -81,22 +81,40 @@ pub fn dialects(tree: &Tree, script: &Script, statements: &[&Statement], toolkit
 
 pub fn flags(script: &Script, for_nvcc: &[&Statement], toolkit: Toolkit) -> Vec<Repair> {
     let mut repairs = Vec::new();
-    for statement in script.statements.iter().filter(|statement| !statement.only_mentions) {
-        for word in pattern!(r"\B-[\w=]+").find_iter(script.text(statement)) {
-            let Some(flag) = TABLE.flags.iter().find(|flag| flag.word.as_bytes() == word.as_bytes()) else { continue };
+    for flag in TABLE.flags.iter().filter(|flag| flag.removed <= toolkit) {
+        for statement in script.statements.iter().filter(|statement| !statement.only_mentions) {
             // Such a flag is mostly one arm of a choice by the machine, so only nvcc's own line counts.
-            let is_given = for_nvcc.iter().any(|it| it.at == statement.at) && script.assigned(statement).is_none();
-            if flag.removed <= toolkit && (is_given || !flag.for_nvcc) {
-                let at = statement.at.start + word.start()..statement.at.start + word.end();
-                let deleted = flag.for_ptxas.then(|| with_ptxas_option(script, statement, &at)).flatten();
+            let is_given = || for_nvcc.iter().any(|it| it.at == statement.at) && script.assigned(statement).is_none();
+            for at in places_of(script, statement, &flag.word).filter(|_| !flag.for_nvcc || is_given()) {
+                let outcome = mend(script, statement, flag, &at);
                 let finding = script.finding(at, format!("CUDA {toolkit} has no `{}`", flag.word), &flag.instead);
-                let refusal = Refusal::new("nothing newer does exactly the same", &flag.instead);
-                let fix = deleted.map(|at| Fix::new(vec![script.replace(at, "")], format!("Drops `{}`.", flag.word)));
-                repairs.push(script.repair(statement, finding, fix.ok_or(refusal)));
+                repairs.push(script.repair(statement, finding, outcome));
             }
         }
     }
     repairs
+}
+
+/// Where a statement has some text as whole words.
+fn places_of(script: &Script, statement: &Statement, text: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_in_word = |at: usize| script.code.get(at).is_some_and(|&it| it.is_ascii_alphanumeric() || it == b'_');
+    let starts = script.text(statement).find_iter(text).map(|start| statement.at.start + start);
+    starts
+        .map(|start| start..start + text.len())
+        .filter(move |at| !is_in_word(at.start.wrapping_sub(1)) && !is_in_word(at.end))
+}
+
+fn mend(script: &Script, statement: &Statement, flag: &Flag, at: &Range<usize>) -> Result<Fix, Refusal> {
+    if let Some(new) = &flag.becomes {
+        return Ok(Fix::new(
+            vec![script.replace(at.clone(), new.as_str())],
+            format!("Writes `{new}` for `{}`.", flag.word),
+        ));
+    }
+    match with_ptxas_option(script, statement, at).filter(|_| flag.for_ptxas) {
+        Some(option) => Ok(Fix::new(vec![script.replace(option, "")], format!("Drops `{}`.", flag.word))),
+        None => Err(Refusal::new("nothing newer does exactly the same", &flag.instead)),
+    }
 }
 
 /// The text that goes with a word after `-Xptxas`: a separator of its list, or the whole option if it is alone there.

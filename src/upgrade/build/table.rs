@@ -32,6 +32,7 @@ pub struct Flag {
     pub for_nvcc: bool,
     #[serde(default)]
     pub for_ptxas: bool,
+    pub becomes: Option<String>,
     pub removed: Toolkit,
     pub instead: String,
 }

@@ -113,6 +113,11 @@ fn an_option_that_ptxas_refuses_is_dropped() {
 }
 
 #[test]
+fn an_option_gets_its_new_name_and_a_longer_word_is_no_option() {
+    assert_edits("Makefile", "FLAGS += «-po |-»maxrregcount=16 -lnppial\n");
+}
+
+#[test]
 fn a_comment_silences_a_statement() {
     assert_edits(
         "Makefile",

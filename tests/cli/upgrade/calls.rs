@@ -62,3 +62,16 @@ fn a_context_is_made_with_the_old_arguments() {
     let source = "#include <cuda.h>\nvoid f(CUcontext* c) { cuCtxCreate(c, 0, 0); cuCtxCreate(c, NULL, 0, 0); }\n";
     assert_says(&upgraded("a.c", source), &["{ legacyCtxCreate(c, 0, 0); cuCtxCreate(c, NULL, 0, 0); }"]);
 }
+
+#[test]
+fn a_removed_status_of_cufft_keeps_its_number() {
+    let source =
+        "#ifdef _CUFFT_H_\nint f(cufftResult r) { switch (r) { case CUFFT_PARSE_ERROR: return 1; } }\n#endif\n";
+    assert_eq!(upgraded("a.cu", source), source.replace("CUFFT_PARSE_ERROR", "(cufftResult)0xC"));
+}
+
+#[test]
+fn only_the_limit_that_is_gone_is_wrapped() {
+    let calls = "cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4); cudaDeviceSetLimit(cudaLimitStackSize, 4);";
+    assert_says(&upgraded("a.cu", &format!("void f() {{ {calls} }}\n")), &[&calls.replacen("cuda", "legacy", 1)]);
+}
