@@ -34,12 +34,12 @@ pub struct BundleFile {
     pub text: String,
     pub owned: bool,
     /// Its function definitions, in order.
-    pub sketches: Vec<Sketch>,
+    pub scanned_functions: Vec<ScannedFunction>,
 }
 
 /// A function definition as the token scan saw it.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Sketch {
+pub struct ScannedFunction {
     pub at: Range<u32>,
     pub name: Range<u32>,
     /// Where the body starts.

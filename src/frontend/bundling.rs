@@ -7,7 +7,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
-use super::bundle::{Bundle, BundleFile, Context, FOLDER, Sketch};
+use super::bundle::{Bundle, BundleFile, Context, FOLDER, ScannedFunction};
 use super::links::Links;
 use super::lower::Lowered;
 use super::model;
@@ -219,14 +219,14 @@ fn prepare(
     for (line, name) in closure.renamed_headers(scan, included) {
         text[line.start as usize..line.end as usize].copy_from_slice(name.as_bytes());
     }
-    let mut sketches = Vec::new();
+    let mut scanned_functions = Vec::new();
     for (at, item) in scan.items.iter().enumerate() {
         let Some(body) = &item.body else { continue };
         let usage = selection.usage((file, at));
         if usage == Use::Blank {
             blank(&mut text, scan, body.start + 1..body.end - 1);
         }
-        sketches.push(Sketch {
+        scanned_functions.push(ScannedFunction {
             at: item.at.clone(),
             name: item.name_at.clone(),
             body: body.start,
@@ -236,7 +236,7 @@ fn prepare(
             closed: selection.is_closed((file, at)),
         });
     }
-    BundleFile { sketches, ..closure.file(file, text) }
+    BundleFile { scanned_functions, ..closure.file(file, text) }
 }
 
 fn directives(project: &Project, closure: &Closure, file: FileId, included: &[Option<FileId>]) -> BundleFile {

@@ -13,6 +13,7 @@ use crate::ir::Name;
 use crate::project::lexer::{Key, Lexer};
 use crate::project::outline::Item;
 use crate::project::scan::{Branch, Signs};
+use crate::project::unread::IN_STRING;
 use crate::project::{Job, Project};
 use crate::source::{FileId, Span, covering};
 
@@ -157,7 +158,14 @@ impl<'p> Accounts<'p> {
             return Some(gap(site, "inactive", "no active device code uses this macro"));
         }
         let item = scan.item_at(site.start);
-        if self.active_in(site).any(|(_, coverage)| covering(&coverage.discarded, site).is_some()) {
+        let is_stringified = self.project.is_stringified(site);
+        if is_stringified
+            && item.is_some_and(|item| item.written_signs.any(Signs::KERNEL | Signs::DEVICE))
+            && !self.is_lowered(site)
+        {
+            return Some(gap(site, "unread", IN_STRING));
+        }
+        if is_stringified || self.active_in(site).any(|(_, coverage)| covering(&coverage.discarded, site).is_some()) {
             return Some(gap(site, "inactive", "a macro discards this code"));
         }
         let item = item.map_or(site.start..site.end, |item| item.at.clone());

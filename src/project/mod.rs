@@ -16,6 +16,7 @@ pub mod macros;
 pub mod outline;
 pub mod patches;
 pub mod scan;
+mod stringified;
 pub mod unread;
 mod walk;
 mod writes;

@@ -4,7 +4,7 @@ use clang_sys::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::instances::pattern_of;
-use crate::frontend::bundle::Sketch;
+use crate::frontend::bundle::ScannedFunction;
 use crate::frontend::clang::Cursor;
 use crate::frontend::select::Use;
 use crate::frontend::text::preprocessed::Preprocessed;
@@ -16,24 +16,28 @@ use crate::source::{FileId, Span, covering};
 pub struct Definition<'a, 'tu> {
     pub cursor: Option<Cursor<'tu>>,
     pub file: FileId,
-    pub sketch: Option<&'a Sketch>,
+    pub scanned: Option<&'a ScannedFunction>,
 }
 
 impl<'a, 'tu> Definition<'a, 'tu> {
     pub fn of(record: &Preprocessed<'a>, cursor: Cursor<'tu>) -> Option<Self> {
         let (file, offset) = record.own_place(cursor.location())?;
-        let sketches = &record.file(file)?.sketches;
-        // A macro that stands before a function with no `;` is part of its sketch, and may define others.
-        let sketch = sketches[..sketches.partition_point(|sketch| sketch.name.start <= offset + 1)].last();
-        Some(Definition { cursor: Some(cursor), file, sketch: sketch.filter(|sketch| offset < sketch.body) })
+        let scanned_functions = &record.file(file)?.scanned_functions;
+        // A macro that stands before a function with no `;` is scanned as a part of it, and may define others.
+        let scanned =
+            scanned_functions[..scanned_functions.partition_point(|scanned| scanned.name.start <= offset + 1)].last();
+        Some(Definition { cursor: Some(cursor), file, scanned: scanned.filter(|scanned| offset < scanned.body) })
     }
 
     pub fn is_blank(&self) -> bool {
-        self.sketch.is_some_and(|sketch| sketch.usage == Use::Blank)
+        self.scanned.is_some_and(|scanned| scanned.usage == Use::Blank)
     }
 
     pub fn id(&self) -> usize {
-        self.cursor.map(Cursor::id).or(self.sketch.map(|sketch| std::ptr::from_ref(sketch).addr())).unwrap_or_default()
+        self.cursor
+            .map(Cursor::id)
+            .or(self.scanned.map(|scanned| std::ptr::from_ref(scanned).addr()))
+            .unwrap_or_default()
     }
 }
 
@@ -70,12 +74,14 @@ impl<'a, 'tu> Declarations<'a, 'tu> {
         top_level.iter().filter(is_own).filter(is_written).for_each(|cursor| all.add(record, *cursor));
 
         let seen: FxHashSet<_> =
-            all.definitions.iter().filter_map(|found| Some((found.file, found.sketch?.name.start))).collect();
+            all.definitions.iter().filter_map(|found| Some((found.file, found.scanned?.name.start))).collect();
         for file in record.entered.iter().filter_map(|file| record.file(*file)) {
-            for sketch in file.sketches.iter().filter(|sketch| !seen.contains(&(file.id, sketch.name.start))) {
-                let name = Span { file: file.id, start: sketch.name.start, end: sketch.name.end };
-                if sketch.usage != Use::Blank && covering(inactive, name).is_none() {
-                    let definition = Definition { cursor: None, file: file.id, sketch: Some(sketch) };
+            for scanned in
+                file.scanned_functions.iter().filter(|scanned| !seen.contains(&(file.id, scanned.name.start)))
+            {
+                let name = Span { file: file.id, start: scanned.name.start, end: scanned.name.end };
+                if scanned.usage != Use::Blank && covering(inactive, name).is_none() {
+                    let definition = Definition { cursor: None, file: file.id, scanned: Some(scanned) };
                     all.define(file.text.get(name.range()).unwrap_or_default().to_owned(), definition);
                 }
             }
@@ -84,7 +90,7 @@ impl<'a, 'tu> Declarations<'a, 'tu> {
     }
 
     fn define(&mut self, name: String, definition: Definition<'a, 'tu>) {
-        if definition.sketch.is_some_and(|sketch| sketch.signs.any(Signs::SHARED)) {
+        if definition.scanned.is_some_and(|scanned| scanned.signs.any(Signs::SHARED)) {
             let class = definition.cursor.and_then(Cursor::parent).filter(|parent| parent.is_class());
             self.with_shared_memory.extend(class.map(plain_name));
         }

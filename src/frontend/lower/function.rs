@@ -88,11 +88,11 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
     }
 
     pub(super) fn enqueue(&mut self, key: usize, source: Source<'a, 'tu>) -> FunctionId {
-        let closed = source.definition.sketch.is_some_and(|sketch| sketch.closed);
+        let closed = source.definition.scanned.is_some_and(|scanned| scanned.closed);
         let has_sites = source
             .definition
-            .sketch
-            .is_some_and(|sketch| sketch.signs.any(Signs::SITE) && !sketch.signs.any(Signs::LAUNCH | Signs::DEVICE));
+            .scanned
+            .is_some_and(|scanned| scanned.signs.any(Signs::SITE) && !scanned.signs.any(Signs::LAUNCH | Signs::DEVICE));
         let id =
             self.reserve_function(Provenance { closed, has_sites, linked: self.is_linked, ..Provenance::default() });
         self.functions.insert(key, id);
@@ -103,7 +103,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
     pub(super) fn lower_roots(&mut self) {
         for definition in self.declarations.definitions.clone() {
             let is_owned = self.record.file(definition.file).is_some_and(|file| file.owned);
-            if definition.sketch.map_or(is_owned, |sketch| sketch.usage == Use::Root) {
+            if definition.scanned.map_or(is_owned, |scanned| scanned.usage == Use::Root) {
                 let id = self.function_of(definition);
                 self.provenances[id.0 as usize].root = true;
             }
@@ -122,8 +122,11 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
 
     fn span_of(&self, definition: Definition) -> Option<Span> {
         let parsed = definition.cursor.and_then(|cursor| self.rough_loc(cursor)).map(|loc| loc.span);
-        let scanned =
-            definition.sketch.map(|sketch| Span { file: definition.file, start: sketch.at.start, end: sketch.at.end });
+        let scanned = definition.scanned.map(|scanned| Span {
+            file: definition.file,
+            start: scanned.at.start,
+            end: scanned.at.end,
+        });
         match (parsed.filter(|span| span.file == definition.file), scanned) {
             (Some(a), Some(b)) => Some(Span { start: a.start.min(b.start), end: a.end.max(b.end), ..a }),
             (a, b) => a.or(b),
@@ -213,7 +216,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
     }
 
     fn lower_function(&mut self, id: FunctionId, source: Source<'a, 'tu>) -> Option<()> {
-        let Definition { cursor, sketch, .. } = source.definition;
+        let Definition { cursor, scanned, .. } = source.definition;
         let mut function = blank_function();
         let scope = cursor.map(|cursor| self.describe(cursor, source, &mut function)).unwrap_or_default();
         let mut span = self.span_of(source.definition)?;
@@ -225,7 +228,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
         let node = cursor.map(|cursor| builder.build(cursor, 0));
 
         let scanned_name =
-            || text.tokens.iter().position(|token| Some(token.at().start) == sketch.map(|sketch| sketch.name.start));
+            || text.tokens.iter().position(|token| Some(token.at().start) == scanned.map(|scanned| scanned.name.start));
         let name = match introducer {
             Some((_, offset)) => text.tokens.iter().position(|token| token.at().start >= offset && token.text == "["),
             None => node.as_ref().and_then(|node| name_token(node, &text)).or_else(scanned_name),

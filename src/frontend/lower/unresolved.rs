@@ -38,7 +38,7 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
         if definitions.len() > MOST_CANDIDATES {
             self.unit.loose_names.push((name.clone(), loc.span));
             let cooperates = |definition: &Definition| {
-                definition.sketch.is_some_and(|sketch| sketch.signs.any(Signs::SITE | Signs::KERNEL))
+                definition.scanned.is_some_and(|scanned| scanned.signs.any(Signs::SITE | Signs::KERNEL))
             };
             definitions.retain(|definition| cooperates(definition) && !name.starts_with("operator"));
             definitions.truncate(MOST_CANDIDATES);

@@ -402,7 +402,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
                 function.template_params.push(Some(self.variable(&(name..name), &shape, name, Storage::TemplateParam)));
             }
         }
-        let class = definition.sketch.and_then(|sketch| sketch.class.clone());
+        let class = definition.scanned.and_then(|scanned| scanned.class.clone());
         let class = class
             .and_then(|class| self.unit.record.text(definition.file).get(class.start as usize..class.end as usize));
         function.owner = class.and_then(|class| self.named_type(class, None)).and_then(|ty| self.record(ty));
