@@ -49,7 +49,7 @@ def download_release(folder: Path) -> str:
     if revision != tag and revision not in git("ls-remote", "--", origin, tag, tag + "^{}").split():
         raise NotReleased(f"{revision} is not {tag}")
     machine = platform.machine()
-    name = f"warpmend-{version}-py3-none-manylinux_2_17_{machine}.manylinux2014_{machine}.whl"
+    name = f"warpmend-{version}-py3-none-manylinux2014_{machine}.manylinux_2_17_{machine}.whl"
     with urllib.request.urlopen(f"{web_address(origin)}/releases/download/{tag}/{name}", timeout=60) as response:
         (folder / name).write_bytes(response.read())
     return name

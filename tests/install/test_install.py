@@ -61,7 +61,7 @@ class Install(unittest.TestCase):
         version, machine = cls.wheel.name.split("-")[1], platform.machine()
         cls.tag = f"v{version}"
         run(["git", "tag", "-a", cls.tag, "-m", cls.tag], cls.origin)
-        name = f"warpmend-{version}-py3-none-manylinux_2_17_{machine}.manylinux2014_{machine}.whl"
+        name = f"warpmend-{version}-py3-none-manylinux2014_{machine}.manylinux_2_17_{machine}.whl"
         assert "WHEEL" not in os.environ or cls.wheel.name == name, "the backend would not find a wheel of this name"
         assets = cls.origin / "releases/download" / cls.tag
         assets.mkdir(parents=True)
