@@ -25,7 +25,7 @@ BUILDS = {"optimised": ["-O3"], "debug": ["-G"]}
 SANITIZERS = ["synccheck", "racecheck"]
 # The GPU runs one process at a time, so more only make each other wait.
 GPU_SLOTS = threading.Semaphore(6)
-MOST_SLOWDOWN = 1.05
+MOST_SLOWDOWN = 1.03
 
 
 class Failure(Exception):

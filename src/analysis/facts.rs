@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::assumption::Assumption;
 use crate::ir::{Intrinsic, Name};
 use crate::source::{Loc, Span};
+use crate::warp::WARP_SIZE;
 
 /// The widest aligned group of threads that is proved to agree. `Lanes(1)` proves nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -21,7 +22,7 @@ pub enum Uniformity {
 
 impl Uniformity {
     pub const THREAD: Uniformity = Uniformity::Lanes(1);
-    pub const WARP: Uniformity = Uniformity::Lanes(32);
+    pub const WARP: Uniformity = Uniformity::Lanes(WARP_SIZE as u8);
 }
 
 /// The widest group of which all members run a statement or expression, or none.
@@ -192,6 +193,10 @@ pub enum Reach {
     Lanes(u8),
     Warps,
     Blocks,
+}
+
+impl Reach {
+    pub const WARP: Reach = Reach::Lanes(WARP_SIZE as u8);
 }
 
 /// Two accesses by different threads that may overlap, one a plain write, with no sync that covers both.

@@ -4,6 +4,9 @@
 //! that run added a shuffle under the test gets its mask from a ballot.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 
 use super::roots::Root;
 use super::{Facts, Reach, Shape};
@@ -15,7 +18,7 @@ const RAGGED_ROWS: [[u32; 2]; 2] = [[45, 22], [5, 9]];
 /// The same, for a user who vouches that blocks are whole warps.
 const WHOLE: [[u32; 2]; 2] = [[992, 1], [96, 1]];
 const WHOLE_ROWS: [[u32; 2]; 2] = [[40, 24], [4, 24]];
-/// Lock-step code has a step for each power of two, so its accesses are sought in all of them.
+/// Lock-step code may have a step for each power of two. If the shape steers it, its accesses are sought in them all.
 const WIDTHS: [u32; 8] = [8, 16, 32, 64, 128, 256, 512, 1024];
 
 pub struct Family {
@@ -32,18 +35,33 @@ pub fn needs_fix(facts: &Facts) -> bool {
         || facts.hazards.iter().any(|hazard| matches!(hazard.reach, Reach::Lanes(_)) && hazard.witness.is_some())
 }
 
+/// A hash of the statements that a run got to, and of the pairs of accesses that lanes share in them.
+pub fn code_reached(facts: &Facts) -> u64 {
+    let shared = facts.hazards.iter().filter(|hazard| matches!(hazard.reach, Reach::Lanes(_)));
+    let pairs = BTreeSet::from_iter(shared.map(|hazard| (hazard.first, hazard.second)));
+    FxBuildHasher.hash_one((BTreeSet::from_iter(facts.control.keys()), pairs))
+}
+
 impl Family {
-    pub fn shapes(&self, root: &Root, guess: &Facts) -> BTreeSet<Shape> {
-        let has_rows = self.axes[1] || self.axes[2];
-        let mut members = Vec::from(match (self.whole_warps, has_rows) {
+    fn has_rows(&self) -> bool {
+        self.axes[1] || self.axes[2]
+    }
+
+    pub fn ragged(&self, root: &Root) -> BTreeSet<Shape> {
+        let members = match (self.whole_warps, self.has_rows()) {
             (false, false) => RAGGED,
             (false, true) => RAGGED_ROWS,
             (true, false) => WHOLE,
             (true, true) => WHOLE_ROWS,
-        });
-        if !guess.hazards.is_empty() {
-            members.extend(WIDTHS.map(|width| [width, if has_rows { (128 / width).max(2) } else { 1 }]));
-        }
+        };
+        self.allowed(root, members)
+    }
+
+    pub fn usual(&self, root: &Root) -> BTreeSet<Shape> {
+        self.allowed(root, WIDTHS.map(|width| [width, if self.has_rows() { (128 / width).max(2) } else { 1 }]))
+    }
+
+    fn allowed(&self, root: &Root, members: impl IntoIterator<Item = [u32; 2]>) -> BTreeSet<Shape> {
         let shapes = members.into_iter().filter_map(|member| self.fitted(root, member));
         shapes.filter(|shape| !self.whole_warps || shape.is_whole_warps()).collect()
     }

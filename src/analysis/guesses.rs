@@ -52,7 +52,7 @@ pub fn names_block_size(name: &str) -> bool {
 pub fn constant(name: &str, shape: Shape) -> Option<i64> {
     match plain(name).as_str() {
         "warpsize" | "warpthreads" | "threadsperwarp" | "logicalwarpthreads" | "warpwidth" | "subwarpsize"
-        | "subwarpsizev" => Some(32),
+        | "subwarpsizev" => Some(WARP_SIZE as i64),
         "logwarpsize" | "logwarpthreads" | "log2warpsize" => Some(5),
         "itemsperthread" | "elementsperthread" | "elemsperthread" | "valuesperthread" | "vt" => Some(4),
         "blockdimy" | "dimy" => Some(shape.extents[1].into()),

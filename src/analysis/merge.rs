@@ -212,7 +212,7 @@ fn defect_key(defect: &Defect) -> impl Ord {
 }
 
 fn hazard_key(hazard: &Hazard) -> HazardKey {
-    (hazard.second, hazard.first, hazard.function, hazard.carried_by, hazard.reach.max(Reach::Lanes(32)))
+    (hazard.second, hazard.first, hazard.function, hazard.carried_by, hazard.reach.max(Reach::WARP))
 }
 
 fn join_hazards(known: &mut Hazard, other: &Hazard) {

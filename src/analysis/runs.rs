@@ -25,6 +25,8 @@ const MOST_CACHED_NUMBERS: usize = 4 << 20;
 
 /// Once a template has taken this many steps, its other instances run only if they are launched in a new shape.
 const MOST_WORK: usize = 30_000;
+/// A fix must suit every instance, so a template that needs one may take longer.
+const MOST_WORK_FOR_A_FIX: usize = 300_000;
 
 type Block = [Option<u32>; 3];
 
@@ -36,6 +38,10 @@ pub struct Runner<'u> {
     /// For each root as written: the work of its runs so far, and the blocks of their launches.
     spent: FxHashMap<Loc, (usize, BTreeSet<Block>)>,
     met_flags: bool,
+    /// The roots whose families have been run, each with its launch's block and the code that it reached.
+    families: BTreeSet<(Loc, Block, u64)>,
+    /// The roots with something to fix.
+    faulty: BTreeSet<Loc>,
     pub doubtful: BTreeSet<Loc>,
     /// Roots of which some instances were left out.
     pub sampled: BTreeSet<Loc>,
@@ -50,6 +56,8 @@ impl<'u> Runner<'u> {
             tables: FxHashMap::default(),
             spent: FxHashMap::default(),
             met_flags: false,
+            families: BTreeSet::new(),
+            faulty: BTreeSet::new(),
             doubtful: BTreeSet::new(),
             sampled: BTreeSet::new(),
         }
@@ -57,12 +65,14 @@ impl<'u> Runner<'u> {
 
     pub fn facts_of(&mut self, root: &Root) -> Facts {
         let key = self.unit[root.function].key;
-        if self.spent.get(&key).is_some_and(|(spent, shapes)| *spent > MOST_WORK && shapes.contains(&root.block)) {
+        let most = if self.faulty.contains(&key) { MOST_WORK_FOR_A_FIX } else { MOST_WORK };
+        if self.spent.get(&key).is_some_and(|(spent, shapes)| *spent > most && shapes.contains(&root.block)) {
             self.sampled.insert(key);
             return Facts::default();
         }
         self.met_flags = false;
         let mut facts = self.in_each_shape(root);
+        self.faulty.extend(family::needs_fix(&facts).then_some(key));
         // A flag that picks between two layouts hides the addresses of both, so one instance is tried too.
         if self.met_flags && self.survey[root.function].uses.warp_memory {
             facts.absorb(&self.in_each_shape(&Root { flags_off: true, ..root.clone() }));
@@ -99,7 +109,7 @@ impl<'u> Runner<'u> {
     fn probe_narrow_rows(&mut self, root: &Root, facts: &mut Facts) {
         let is_row_length = |subject: &Expr| matches!(&subject.kind, ExprKind::Member { base, field, .. } if matches!(base.kind, ExprKind::Special(Special::BlockDim)) && &**field == "x");
         let expects_narrow =
-            |function: FunctionId| guesses::tested_value(&self.unit[function], is_row_length) == Some(32);
+            |function: FunctionId| guesses::tested_value(&self.unit[function], is_row_length) == Some(WARP_SIZE as i64);
         if root.block[0].is_some()
             || !self.survey[root.function].uses.thread[1]
             || !self.survey.closure(root.function).into_iter().any(expects_narrow)
@@ -114,7 +124,8 @@ impl<'u> Runner<'u> {
     pub fn probe_narrow_widths(&mut self, id: FunctionId, facts: &mut Facts) {
         let function = &self.unit[id];
         let narrow = |&param: &VarId| {
-            (guesses::tested_value(function, |subject| guesses::names(subject, param)) == Some(32)).then_some(8)
+            (guesses::tested_value(function, |subject| guesses::names(subject, param)) == Some(WARP_SIZE as i64))
+                .then_some(8)
         };
         let args: Vec<_> = function.params.iter().map(narrow).collect();
         if args.iter().any(Option::is_some) {
@@ -168,17 +179,32 @@ impl<'u> Runner<'u> {
             most_threads: function.launch_bound,
             whole_warps: self.options.whole_warps || self.options.whole_warp_kernels.contains(&*function.name),
         };
-        // They do not count against the other instances of a template.
-        let spent = self.spent.get(&function.key).cloned();
-        for shape in family.shapes(root, &facts) {
-            let (other, overflowed) = self.run(root, Attempt { shape, attested: false });
-            family::heed(&mut facts, other, shape, overflowed);
+        // Another instance that runs the same code has shown what the shape does to it.
+        let reached = family::code_reached(&facts);
+        if self.families.insert((function.key, root.block, reached)) {
+            // The family does not count against the other instances of a template.
+            let spent = self.spent.get(&function.key).cloned();
+            let (has_hazards, mut is_steered) = (!facts.hazards.is_empty(), false);
+            for shape in family.ragged(root) {
+                is_steered |= self.run_for_fix(root, shape, &mut facts) != reached;
+            }
+            for shape in family.usual(root).into_iter().filter(|_| is_steered && has_hazards) {
+                self.run_for_fix(root, shape, &mut facts);
+            }
+            self.spent.extend(spent.map(|spent| (function.key, spent)));
         }
-        self.spent.extend(spent.map(|spent| (function.key, spent)));
         if family.whole_warps {
             facts.suppose_everywhere(AssumptionId::WholeWarps);
         }
         facts
+    }
+
+    /// Gives `code_reached` of the run.
+    fn run_for_fix(&mut self, root: &Root, shape: Shape, facts: &mut Facts) -> u64 {
+        let (other, overflowed) = self.run(root, Attempt { shape, attested: false });
+        let reached = family::code_reached(&other);
+        family::heed(facts, other, shape, overflowed);
+        reached
     }
 
     /// A guard that lets just the first 128 threads through is idle if the block has 128, so that size is tried too.
@@ -276,7 +302,7 @@ impl SiteFacts {
             function,
             in_ptx: site.in_ptx,
             control: None,
-            reach: 32,
+            reach: WARP_SIZE as u8,
             width: None,
             callers: None,
             mask: None,

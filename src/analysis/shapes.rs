@@ -5,6 +5,7 @@ use super::roots::Root;
 use super::survey::Survey;
 use super::{Options, Shape, guesses};
 use crate::ir::{Length, Type, Unit};
+use crate::warp::WARP_SIZE;
 
 /// A shape to try. With `attested`, something in the source shows that the block has more than one warp.
 #[derive(Clone, Copy, Debug)]
@@ -125,6 +126,6 @@ impl Shape {
 
     /// One word for each of the block's warps.
     pub(super) fn words(self, threads: Threads) -> Vec<u32> {
-        threads.0[..self.threads().div_ceil(32) as usize].to_vec()
+        threads.0[..self.threads().div_ceil(WARP_SIZE as u32) as usize].to_vec()
     }
 }

@@ -277,12 +277,19 @@ impl<'p> Accounts<'p> {
                 .contains(&file);
             sees.then(|| project.mentions_in(id, key))?.find(|span| {
                 match self.active_in(*span).next() {
-                    Some(_) => !is_lowered,
+                    Some(_) => !is_lowered && self.may_mean(*span, key),
                     // The host's pass of the compiler may see a launch that the device's does not.
                     None => item.signs.any(Signs::LAUNCH) && !self.is_dead(*span) || !self.is_for_other_target(*span),
                 }
             })
         })
+    }
+
+    /// Whether a word is that name, or a macro of some unit that holds it. Other units' macros mean nothing there.
+    fn may_mean(&self, word: Span, name: Key) -> bool {
+        let word_key = Key::of(self.project.sources.bytes(word));
+        let defines_it = |file: &FileId| self.project.scan(*file).defines.iter().any(|define| define.name == word_key);
+        word_key == name || self.active_in(word).any(|(_, coverage)| coverage.entered.iter().any(defines_it))
     }
 
     fn unaccounted(&self) -> Vec<(Name, Span)> {

@@ -106,7 +106,7 @@ fn forget_groups(facts: &mut Facts, function: &Function) {
         site.reach = WARP_SIZE as u8;
     }
     for hazard in facts.hazards.iter_mut().filter(|hazard| hazard.function == function.key) {
-        hazard.reach = hazard.reach.max(Reach::Lanes(WARP_SIZE as u8));
+        hazard.reach = hazard.reach.max(Reach::WARP);
     }
 }
 

@@ -12,7 +12,8 @@ use super::parameter::{add_parameter, is_specialisation};
 use super::program::Program;
 use super::tidy::tidy;
 use super::warp::{
-    FULL_MASK, Task, adopt_syncs, name_lanes, order, spell_lifted_barriers, task_for_defect, task_for_site, use_atomics,
+    FULL_MASK, Task, adopt_syncs, mend_loose_ballots, name_lanes, order, spell_lifted_barriers, task_for_defect,
+    task_for_site, use_atomics,
 };
 use super::{Attempt, Refusal, guarded};
 use crate::analysis::{Defect, Fault, Reach, Uniformity};
@@ -93,6 +94,9 @@ impl<'a> Planner<'a> {
                 let known = self.draft_for(function, index)?.tasks.entry(place).or_insert(task);
                 if *known == Task::Narrow {
                     *known = task;
+                }
+                if defect.fault == Fault::ActiveMaskAsGroup {
+                    mend_loose_ballots(self.draft(function)?);
                 }
                 Ok(())
             }),

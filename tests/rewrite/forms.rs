@@ -87,6 +87,17 @@ fn a_site_two_macros_deep_is_written_out_where_its_uses_differ() {
 }
 
 #[test]
+fn a_ballot_under_the_active_mask_is_mended_with_its_neighbour() {
+    let body = "
+  int v = in[threadIdx.x];
+  const int rank = __popc(__ballot_sync(__activemask(), v > 0) & ((1u << threadIdx.x % 32) - 1));
+  for (int d = 16; d > 0; d /= 2) v += __shfl_down_sync(__activemask(), v, d);
+  out[threadIdx.x] = v + rank;
+";
+    assert!(!migrated(&kernel(body, "64"), &[]).contains("__activemask"));
+}
+
+#[test]
 fn a_constant_of_the_host_is_copied_for_a_tile() {
     let body = " out[threadIdx.x] = __shfl(in[threadIdx.x] ? yes : no, 0); ";
     let text = migrated(&format!("constexpr int yes = 1, no = -1;\n{}", kernel(body, "64")), &[]);

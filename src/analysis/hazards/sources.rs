@@ -152,7 +152,7 @@ impl Finder<'_, '_> {
         self.report(
             first,
             second,
-            if in_warp { Reach::Lanes(32) } else { Reach::Warps },
+            if in_warp { Reach::WARP } else { Reach::Warps },
             Some(Witness { text, ..described }),
         );
         true

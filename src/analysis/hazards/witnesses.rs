@@ -313,7 +313,7 @@ impl Finder<'_, '_> {
             self.report(
                 write,
                 read,
-                Reach::Lanes(32),
+                Reach::WARP,
                 Some(Witness { text: format!("{}, when both have the same index", described.text), ..described }),
             );
         }

@@ -11,6 +11,7 @@ use crate::analysis::trace::Arrival;
 use crate::ir::ptx::{self, Instruction, Jump};
 use crate::ir::{Asm, BinaryOp, Members, Operation, Shuffle, Special};
 use crate::source::Loc;
+use crate::warp::{LAST_LANE, WARP_SIZE};
 
 impl<'u> Interpreter<'u> {
     pub(super) fn execute_asm(&mut self, asm: &'u Asm, loc: &'u Loc) {
@@ -143,11 +144,11 @@ impl<'u> Interpreter<'u> {
         let args = match intrinsic.operation {
             Operation::Shuffle(kind) => {
                 // The clamp packs `32 - width` above the last lane, which for `up` is the first.
-                let usual_end = if kind == Shuffle::Up { 0 } else { 31 };
+                let usual_end = if kind == Shuffle::Up { 0 } else { LAST_LANE as i64 };
                 let width = operand(3)
                     .as_constant()
-                    .filter(|clamp| clamp & 31 == usual_end)
-                    .map(|clamp| Int::of(32 - (clamp >> 8 & 31)));
+                    .filter(|clamp| clamp & LAST_LANE as i64 == usual_end)
+                    .map(|clamp| Int::of(WARP_SIZE as i64 - (clamp >> 8 & LAST_LANE as i64)));
                 vec![operand(1), operand(2), width.unwrap_or(unknown)]
             }
             _ => vec![self.blend(&[unknown])],
@@ -167,7 +168,7 @@ impl<'u> Interpreter<'u> {
             "lanemask_lt" => own.plus(-1),
             "lanemask_le" => up_to_own,
             "lanemask_gt" => self.algebra.subtract(Int::ALL_LANES, up_to_own),
-            "lanemask_ge" => self.algebra.subtract(Int::of(1 << 32), own),
+            "lanemask_ge" => self.algebra.subtract(Int::of(1 << WARP_SIZE), own),
             "tid" => self.coordinates[Special::ThreadIdx as usize][axis(field)],
             "ctaid" => self.coordinates[Special::BlockIdx as usize][axis(field)],
             "ntid" => self.coordinates[Special::BlockDim as usize][axis(field)],

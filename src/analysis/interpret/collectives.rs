@@ -33,8 +33,8 @@ impl<'u> Interpreter<'u> {
             Party::Coalesced(_) | Party::Unknown => None,
             _ => args
                 .get(2)
-                .map_or(Some(32), |width| width.as_constant())
-                .filter(|width| (1..=32).contains(width) && width.count_ones() == 1)
+                .map_or(Some(WARP_SIZE as i64), |width| width.as_constant())
+                .filter(|width| (1..=WARP_SIZE as i64).contains(width) && width.count_ones() == 1)
                 .map(|width| width as usize),
         };
         let source = match (operation, width) {
@@ -288,7 +288,7 @@ impl<'u> Interpreter<'u> {
                     .next_power_of_two()
             }
             (Operation::Shuffle(kind), None) if kind != Shuffle::Xor => width.unwrap_or(WARP_SIZE),
-            _ => 32,
+            _ => WARP_SIZE,
         };
         let is_sure = self
             .algebra

@@ -198,7 +198,9 @@ impl<'u> Interpreter<'u> {
     }
 
     /// Nothing may be proved about the running function or its callers.
+    #[track_caller]
     fn mark_incomplete(&mut self) {
+        log::trace!("facts are missing in `{}`: see {}", self.frame().function.name, std::panic::Location::caller());
         for function in self.frames.iter().map(|frame| frame.function).collect::<Vec<_>>() {
             self.function_facts(function).incomplete = true;
         }

@@ -61,7 +61,7 @@ impl<'u> Interpreter<'u> {
         if size == WARP_SIZE {
             return Int::ALL_LANES;
         }
-        let first = self.algebra.binary(BinaryOp::BitAnd, self.rank, Int::of(32 - size as i64));
+        let first = self.algebra.binary(BinaryOp::BitAnd, self.rank, Int::of((WARP_SIZE - size) as i64));
         self.algebra.binary(BinaryOp::Shl, Int::of((1 << size) - 1), first)
     }
 
@@ -194,7 +194,7 @@ impl<'u> Interpreter<'u> {
         let only_waits = site.intrinsic.operation == Operation::Sync;
         let stays = |step: &Step| step.cause.parting != Parting::Exit && !(only_waits && self.ends_kernel(step));
         let split = self.find_split(&groups, voters, stays)?;
-        let warp = split.group.iter().next()? / 32;
+        let warp = split.group.iter().next()? / WARP_SIZE;
         let lanes = |threads: Threads| Threads::of_warp(0, threads.0[warp]).describe("lane");
         let absent = (split.group & self.algebra.tables.everyone) - split.present;
         let text = format!(
@@ -297,7 +297,7 @@ impl<'u> Interpreter<'u> {
         let mut present = *self.algebra.threads(active);
         if mask == Int::ALL_LANES
             && self.control_of(self.flow).together >= Uniformity::WARP
-            && (self.shape.threads().is_multiple_of(32) || !self.shape.proved)
+            && (self.shape.is_whole_warps() || !self.shape.proved)
         {
             return None;
         }
@@ -316,7 +316,8 @@ impl<'u> Interpreter<'u> {
         }
         let source_of = |thread: usize| self.algebra.at(source, thread) as usize;
         let takes_part = |thread: usize| {
-            present.contains(source_of(thread)) && self.algebra.at(mask, thread) >> (source_of(thread) % 32) & 1 == 1
+            present.contains(source_of(thread))
+                && self.algebra.at(mask, thread) >> (source_of(thread) % WARP_SIZE) & 1 == 1
         };
         let readers: Threads = present.iter().filter(|&thread| !takes_part(thread)).collect();
         let reader = readers.iter().next()?;
@@ -325,7 +326,7 @@ impl<'u> Interpreter<'u> {
             self.describe_block(),
             lane_of(reader),
             warp_of(reader),
-            source_of(reader) % 32
+            source_of(reader) % WARP_SIZE
         );
         let passed = |thread: usize| Threads::of_warp(thread, self.algebra.at(mask, thread) as u32);
         let is_constant = matches!(party, Party::Mask(mask) if mask.is_known());

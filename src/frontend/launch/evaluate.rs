@@ -11,6 +11,7 @@ use crate::ir::{
 use crate::sema::constant::{self, fit};
 use crate::sema::holders;
 use crate::source::Span;
+use crate::warp::WARP_SIZE;
 
 impl Follower<'_, '_> {
     pub(super) fn value_as(&mut self, expr: &Expr, ty: TypeId) -> Value {
@@ -65,7 +66,7 @@ impl Follower<'_, '_> {
     pub(super) fn value(&mut self, expr: &Expr) -> Value {
         let ints = match &expr.kind {
             ExprKind::Int(value) => Ints::one(*value),
-            ExprKind::Special(Special::WarpSize) => Ints::one(32),
+            ExprKind::Special(Special::WarpSize) => Ints::one(WARP_SIZE as i64),
             ExprKind::Var(variable) => {
                 let value = self.get(*variable);
                 return if self.escape_value(&value, expr.loc.span) { Value::default() } else { value };

@@ -9,6 +9,7 @@ use super::value::{Ints, Value, is_dim3};
 use crate::ir::{Callee, ExprKind, Function, FunctionId, Intrinsic, Launch, Node, Type, Unit, VarId};
 use crate::sema::graph::CallGraph;
 use crate::source::Span;
+use crate::warp::WARP_SIZE;
 
 /// Each by the place of its name.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -39,8 +40,8 @@ fn looks_lock_step(unit: &Unit, function: &Function) -> bool {
 fn made_up(unit: &Unit, parameter: VarId) -> Option<(VarId, Value)> {
     let ty = if let Type::Reference(to) = unit[unit[parameter].ty] { to } else { unit[parameter].ty };
     let value = match unit[ty] {
-        Type::Int { .. } => Value::Int(Ints::one(32)),
-        _ if is_dim3(unit, ty) => Value::Dims(vec![[32, 1, 1].map(Ints::one)]),
+        Type::Int { .. } => Value::Int(Ints::one(WARP_SIZE as i64)),
+        _ if is_dim3(unit, ty) => Value::Dims(vec![[WARP_SIZE as i64, 1, 1].map(Ints::one)]),
         _ => return None,
     };
     Some((parameter, value))

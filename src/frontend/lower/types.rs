@@ -172,7 +172,8 @@ impl<'tu> Lowerer<'_, 'tu> {
     fn class_type(&mut self, class: Cursor<'tu>, ty: clang::Type<'tu>) -> Type {
         if self.is_model(class) {
             let (name, size) = (class.spelling(), class.template_arguments().into_iter().find_map(Result::ok));
-            let by_default = (name.starts_with("Warp") && ty.template_argument_types().len() == 1).then_some(32);
+            let by_default =
+                (name.starts_with("Warp") && ty.template_argument_types().len() == 1).then_some(WARP_SIZE as _);
             if let Some(known) = library_type(
                 &name,
                 size.and_then(|size| u32::try_from(size).ok()).or(by_default),

@@ -1,7 +1,11 @@
 // The types and macros of the C library, as far as device code uses them.
 
 typedef unsigned long size_t, uintptr_t, uint64_t, ulong;
-typedef long ptrdiff_t, intptr_t, ssize_t, int64_t, clock_t, time_t;
+typedef long ptrdiff_t, intptr_t, ssize_t, int64_t, clock_t, time_t, off_t, intmax_t;
+typedef unsigned long u_int64_t, u_long, uintmax_t;
+typedef unsigned u_int32_t, u_int;
+typedef unsigned short u_int16_t, u_short;
+typedef unsigned char u_int8_t, u_char;
 typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;

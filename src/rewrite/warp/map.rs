@@ -272,7 +272,12 @@ fn names_constant(draft: &Draft, operand: &Expr) -> bool {
 
 /// Whether the intrinsic widens or copies its operand, which a tile does not. `None` if it may convert it in another way.
 fn needs_promotion(draft: &Draft, operand: &Expr) -> Option<bool> {
-    let mut promote = draft.unit.bit_field_of(written(operand)).is_some() || names_constant(draft, operand);
+    // `+` makes an `int` of a narrow unsigned bit-field, where the intrinsic takes its declared type.
+    let is_bit_field = draft.unit.bit_field_of(written(operand)).is_some();
+    if is_bit_field && matches!(draft.unit[written(operand).ty], Type::Int { bytes: 4.., .. }) {
+        return None;
+    }
+    let mut promote = names_constant(draft, operand);
     for ty in draft.types_of(operand) {
         promote |= match ty {
             Type::Int { bytes: 4.., .. } | Type::Float { bytes: 4.. } => false,
@@ -305,7 +310,9 @@ fn unwrap_tile<'a>(
     draft.dropped.push(tile);
     draft.because("name the lanes that call");
     let mut added = vec![(0, mask_at(draft, lanes, inline))];
-    if let Type::Group(Group::Tile(Some(size @ ..32))) = draft.unit[tile.ty] {
+    if let Type::Group(Group::Tile(Some(size))) = draft.unit[tile.ty]
+        && size < WARP.into()
+    {
         match row.width_argument() {
             Some(_) => added.push((call.args.len(), text![size.to_string()])),
             None => added[0].1.push(text![" & ", draft.tile_mask(size as u8, inline)]),

@@ -22,7 +22,7 @@ pub use self::map::spell_lifted_barriers;
 pub use self::masks::name_lanes;
 pub use self::merged::Merged;
 pub use self::order::order;
-pub use self::tasks::{Task, adopt_syncs, task_for_defect, task_for_site};
+pub use self::tasks::{Task, adopt_syncs, mend_loose_ballots, task_for_defect, task_for_site};
 use super::syntax::NameId;
 use crate::analysis::Uniformity;
 

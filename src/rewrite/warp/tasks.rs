@@ -91,15 +91,31 @@ fn members_task(planner: &mut Planner, defect: &Defect, site: &SiteFacts) -> Att
     Ok((source_site.function, source, Task::Members))
 }
 
+/// Gives the function's other ballots under `__activemask()` the lanes that get there. Their bits would otherwise rank
+/// or count another group than the one that their mended neighbours use.
+pub fn mend_loose_ballots(draft: &mut Draft) {
+    let sites = &draft.program.facts.sites;
+    let is_own = |site: &&SiteFacts| site.function == draft.function.key;
+    let ballots = sites.values().filter(is_own).filter(|site| site.intrinsic.operation == Operation::Ballot);
+    for source in ballots.filter_map(|ballot| ballot.active_mask) {
+        if sites.get(&source).filter(is_own).is_some_and(|site| site.intrinsic.members == Members::Implicit) {
+            draft.tasks.entry(source).or_insert(Task::Members);
+        }
+    }
+}
+
 fn mask_task(planner: &mut Planner, defect: &Defect, site: &SiteFacts) -> Attempt<(Loc, Loc, Task)> {
     let draft = planner.draft(site.function)?;
     let (_, call) = draft.call_at(defect.site).ok_or_else(Refusal::macro_in_the_way)?;
     let (operation, mut need, mut limit) = (site.intrinsic.operation, need_of(site), WARP);
     if site.intrinsic.members == Members::Group {
         let group = call.object.as_ref().or(call.args.first()).map(|group| &draft.unit[group.ty]);
-        let Some(&Type::Group(Group::Tile(Some(size @ ..=32)))) = group else { return Err(needs_whole_group()) };
+        let size = match group {
+            Some(&Type::Group(Group::Tile(Some(size)))) if size <= WARP.into() => size,
+            _ => return Err(needs_whole_group()),
+        };
         let is_exact = matches!(operation, Operation::Sync | Operation::Shuffle(_) | Operation::Any | Operation::All)
-            || size == 32;
+            || size == u32::from(WARP);
         if !is_exact || masked_form(&site.name).is_none() || (call.object.is_none() && operation != Operation::Sync) {
             return Err(needs_whole_group());
         }

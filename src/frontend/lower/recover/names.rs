@@ -11,6 +11,7 @@ use crate::frontend::text::{QualifiedName, Run};
 use crate::ir::{Expr, ExprKind, Field, Record, RecordId, Type, TypeId};
 use crate::project::lexer::Kind;
 use crate::sema::constant::fold;
+use crate::warp::WARP_SIZE;
 
 fn is_type_declaration(declaration: Cursor) -> bool {
     declaration.is_class()
@@ -195,7 +196,7 @@ impl<'tu> Body<'_, '_, 'tu> {
         let arguments = name.arguments.clone().map(|run| self.template_arguments(run)).unwrap_or_default();
         let size = match arguments.get(usize::from(word.starts_with("Warp"))) {
             Some(size) => size.as_ref().and_then(|size| u32::try_from(fold(&self.unit.unit, size)?).ok()),
-            None => Some(32),
+            None => Some(WARP_SIZE as u32),
         };
         library_type(word, size, &text.spell_whole(name.run.clone())).map_or(TypeId::UNKNOWN, |ty| self.unit.intern(ty))
     }
