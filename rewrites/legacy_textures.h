@@ -288,15 +288,13 @@ static inline cudaError_t legacyBindSurfaceToArray(const LegacySurfaceReference*
   return before ? cudaDestroySurfaceObject(before) : cudaSuccess;
 }
 
-static inline cudaError_t legacyGetTextureReference(const LegacyTextureReference** found,
-                                                    const LegacyTextureReference* reference) {
-  *found = reference;
+static inline cudaError_t legacyGetTextureReference(const LegacyTextureReference** found, const void* variable) {
+  *found = static_cast<const LegacyTextureReference*>(variable);
   return cudaSuccess;
 }
 
-static inline cudaError_t legacyGetSurfaceReference(const LegacySurfaceReference** found,
-                                                    const LegacySurfaceReference* reference) {
-  *found = reference;
+static inline cudaError_t legacyGetSurfaceReference(const LegacySurfaceReference** found, const void* variable) {
+  *found = static_cast<const LegacySurfaceReference*>(variable);
   return cudaSuccess;
 }
 
