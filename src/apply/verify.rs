@@ -12,8 +12,9 @@ use super::nvcc::{Errors, Nvcc};
 use super::shadow::Shadow;
 use crate::config::Settings;
 use crate::driver::{Approved, Change, ChangeKey, Pass, Pipeline, Rechecked, recheck};
-use crate::project::Job;
+use crate::project::{Job, build_files};
 use crate::report::diff;
+use crate::rules::Rule;
 use crate::source::{FileId, Span, covering};
 
 /// What nvcc says of a mask-less shuffle or vote that is still there. It goes on after such an error.
@@ -108,7 +109,10 @@ impl<'a> Verifier<'a> {
 
     /// The units that include a changed file. A changed file that none includes, such as host code, is one itself.
     fn affected_jobs(&self, old: &Pass, new: &Pass) -> Vec<Job> {
-        let changed = BTreeSet::from_iter(diff::between(old.sources(), new.sources()).iter().map(|file| file.id));
+        let mut files = diff::between(old.sources(), new.sources());
+        // A header that a change makes is compiled with its users, which the same change edits.
+        files.retain(|file| !file.is_created() && !file.new.is_empty() && build_files::kind(file.path).is_none());
+        let changed = BTreeSet::from_iter(files.iter().map(|file| file.id));
         let (mut jobs, mut covered) = (BTreeSet::new(), BTreeSet::<FileId>::new());
         for unit in old.units().chain(new.units()).filter(|unit| !unit.files.is_disjoint(&changed)) {
             jobs.insert(unit.job.clone());
@@ -154,7 +158,8 @@ impl Trial<'_> {
     fn unreached(&self, changes: &[Change]) -> BTreeMap<ChangeKey, String> {
         let obstacle = |job: &Job| self.after[job].keys().find(|error| !LEFT_OVER.is_match(error));
         let mut unreached = BTreeMap::new();
-        for change in changes {
+        // A build file is not for nvcc, and is never run.
+        for change in changes.iter().filter(|change| change.rule() != Rule::BuildFlags) {
             for finding in change.findings() {
                 let jobs = self.jobs_compiling(&change.pass, finding.span);
                 if jobs.iter().all(|job| obstacle(job).is_some()) {

@@ -36,6 +36,14 @@ fn only_the_change_that_breaks_a_unit_is_held_back() {
 }
 
 #[test]
+fn an_upgrade_is_verified_with_its_new_header_and_without_its_build_file() {
+    let main = "__global__ void k() {}\nint rate(cudaDeviceProp* p) { return p->clockRate; }\n";
+    let project = with_nvcc(Project::of(&[("a.cu", main), ("Makefile", "all: ; nvcc -arch=sm_20 a.cu\n")]));
+    let summary = project.expect(0, &[&VERIFY[..], &["--from-toolkit", "8.0"]].concat()).stderr;
+    assert_says(&summary, &["Compiled 1 unit", "0 changes held back", "Fixed 2 findings"]);
+}
+
+#[test]
 fn a_change_that_the_compiler_never_gets_to_is_held_back() {
     let stops = format!("#include <absent.h>\n{}", barrier("a"));
     let project = with_nvcc(Project::of(&[("a.cu", &stops), ("b.cu", &barrier("b"))]));
