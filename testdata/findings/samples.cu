@@ -194,3 +194,18 @@ template <int Threads> __global__ void steps_by_recursion(int* a) {
   __syncthreads();
   a[threadIdx.x] = s[threadIdx.x % 32];
 }
+
+__global__ void rows_as_long_as_a_quotient(int* a, int all, int rows) {
+  __shared__ int s[1024];
+  s[threadIdx.y * (all / rows) + threadIdx.x] = a[threadIdx.y * 64 + threadIdx.x];
+  __syncthreads();
+  a[threadIdx.y * 64 + threadIdx.x] = s[threadIdx.x];
+}
+
+__device__ int first_lanes_keep_the_sum(int* s, int mine, int lanes) {
+  s[threadIdx.x] = mine;
+  __syncthreads();
+  if (threadIdx.x < 32) mine += s[threadIdx.x + 32];
+  if (threadIdx.x < lanes) s[threadIdx.x] = mine;
+  return mine;
+}

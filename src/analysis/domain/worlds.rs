@@ -78,12 +78,26 @@ impl Algebra {
             if seen.len() > MOST_SYMBOLS {
                 return None;
             }
-            match self.op(sym) {
-                Op::Fresh | Op::Load(..) | Op::Apply(..) | Op::Ballot(_) => atoms.push(sym),
-                _ => pending.extend(self.operands(sym).iter().map(|operand| operand.sym)),
+            if self.is_atom(sym) {
+                atoms.push(sym);
+            }
+            // Whoever asks what a quotient rests on must see its operands too.
+            if !self.is_atom(sym) || self.is_quotient(sym) {
+                pending.extend(self.operands(sym).iter().map(|operand| operand.sym));
             }
         }
         Some(atoms)
+    }
+
+    fn is_atom(&self, sym: Sym) -> bool {
+        matches!(self.op(sym), Op::Fresh | Op::Load(..) | Op::Apply(..) | Op::Ballot(_)) || self.is_quotient(sym)
+    }
+
+    /// One size over another is a size of its own. From their sample values it would nearly always be 0 or 1.
+    fn is_quotient(&self, sym: Sym) -> bool {
+        matches!(self.op(sym), Op::Binary(BinaryOp::Div, a, b) if !a.is_known() && !b.is_known())
+            && !self.varies(sym)
+            && self.traits(sym).taint == Taint::NONE
     }
 
     /// Whether each thread has data of its own in it.
@@ -124,10 +138,8 @@ impl World {
         if let Some(known) = self.columns.get(&sym) {
             return known.clone();
         }
-        let column = match algebra.op(sym) {
-            Op::Fresh | Op::Load(..) | Op::Apply(..) | Op::Ballot(_) => self.atom(algebra, sym, loads),
-            _ => self.computed(algebra, sym, loads),
-        };
+        let column =
+            if algebra.is_atom(sym) { self.atom(algebra, sym, loads) } else { self.computed(algebra, sym, loads) };
         self.columns.insert(sym, column.clone());
         column
     }
@@ -172,7 +184,9 @@ impl World {
             (Some(Input::Trips), _) => return uniform((self.scale == Scale::Huge).into()),
             (Some(Input::Given), _) => return uniform(self.size(algebra, sym.number())),
             _ if traits.taint.has(Taint::DATA) => {}
-            (_, Op::Apply(..)) if !algebra.varies(sym) && !traits.taint.has(Taint::BLOCK_INDEX | Taint::TRIP) => {
+            (_, Op::Apply(..) | Op::Binary(..))
+                if !algebra.varies(sym) && !traits.taint.has(Taint::BLOCK_INDEX | Taint::TRIP) =>
+            {
                 return uniform(self.size(algebra, sym.number()));
             }
             _ => return None,

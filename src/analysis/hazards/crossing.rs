@@ -5,7 +5,7 @@
 
 use super::{Finder, Pair};
 use crate::analysis::Uniformity;
-use crate::analysis::domain::{Sym, Tables, Threads};
+use crate::analysis::domain::{Literal, Op, Sym, Tables, Threads};
 use crate::analysis::trace::{Access, Action, Cover};
 use crate::warp::{WARP_SIZE, warp_of};
 
@@ -37,7 +37,20 @@ impl Finder<'_, '_> {
     }
 
     pub(super) fn crosses_warps(&self, a: &Access, b: &Access, (t, u): Pair) -> bool {
-        self.is_shape_trusted() || !self.reads_own_store(a, t) && !self.reads_own_store(b, u)
+        let counts =
+            |access, thread| !self.reads_own_store(access, thread) && !self.needs_large_argument(access, thread);
+        self.is_shape_trusted() || counts(a, t) && counts(b, u)
+    }
+
+    /// A library's callers may keep the `lanes` of `if (t < lanes)` within a warp.
+    fn needs_large_argument(&self, access: &Access, thread: usize) -> bool {
+        let algebra = self.algebra;
+        let is_bound = |literal: &Literal| {
+            matches!(*algebra.op(literal.sym), Op::Negative(value) if algebra.varies(literal.sym)
+                && algebra.input(value.sym).is_some()
+                && algebra.at(value, thread).abs() >= WARP_SIZE as i64)
+        };
+        self.is_library && algebra.literals(access.active).iter().any(is_bound)
     }
 
     /// Each warp has one address, and no two warps the same.

@@ -131,11 +131,27 @@ impl Finder<'_, '_> {
                 return None;
             }
         }
-        if has_data == [true; 2] {
+        // Two runs of one statement differ in data only where a loop's summary has lost that it cancels out.
+        let is_one_text = self.trace.text_of(a) == self.trace.text_of(b);
+        if has_data == [true; 2] || plan.has_data && is_one_text || self.are_unlike_buffers(a, b) {
             return None;
         }
         plan.decided = self.decided_guards(a, b, atoms.concat());
         Some(plan)
+    }
+
+    /// Each address has an unknown offset that the other lacks, as two arrays in one pool have.
+    fn are_unlike_buffers(&self, a: &Access, b: &Access) -> bool {
+        let algebra = self.algebra;
+        let has_offset = |own: &Access, other: &Access| {
+            let others = algebra.terms(other.address.sym);
+            algebra.terms(own.address.sym).iter().any(|&(term, _)| {
+                !algebra.varies(term)
+                    && !algebra.traits(term).taint.has(Taint::TRIP)
+                    && others.iter().all(|other| other.0 != term)
+            })
+        };
+        has_offset(a, b) && has_offset(b, a)
     }
 
     /// Whether the worlds give the atom a value.
@@ -195,7 +211,8 @@ impl Finder<'_, '_> {
                 continue;
             }
             hits += 1;
-            has_distinct_values |= matches!(world.scale, Scale::Tiny | Scale::Huge);
+            // Small offsets make any two buffers overlap.
+            has_distinct_values |= world.scale == Scale::Huge || world.scale == Scale::Tiny && !plan.has_own_offset;
             let [lanes, warps] = meetings;
             if found[0].is_empty() {
                 found[0] = lanes;

@@ -1,7 +1,7 @@
 //! Pairs of accesses that two threads of one block are sure to collide in.
 
 use super::{Finder, Pair, overlap};
-use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Sym, Table, Taint, Threads};
+use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Scale, Sym, Table, Taint, Threads, World};
 use crate::analysis::trace::{self, Access, Action, Cover, Memory, Wait};
 use crate::analysis::{Debt, Defect, Fault, Reach, Witness, liveness};
 use crate::assumption::AssumptionId;
@@ -219,6 +219,14 @@ impl Finder<'_, '_> {
             && self.algebra.class(a.sym, t) == self.algebra.class(b.sym, u)
     }
 
+    /// Whether two values are the same for all samples, as where two threads work out one element on different trips.
+    fn compute_alike(&self, (a, t): (Int, usize), (b, u): (Int, usize)) -> bool {
+        [Scale::Block, Scale::Warp, Scale::Huge].into_iter().all(|scale| {
+            let mut world = World::new(scale, [0; 3]);
+            world.value(self.algebra, a).zip(world.value(self.algebra, b)).is_some_and(|(a, b)| a.at(t) == b.at(u))
+        })
+    }
+
     fn may_agree(&self, a: (Int, usize), b: (Int, usize)) -> bool {
         let is_hidden =
             |value: Int| self.algebra.varies(value.sym) && self.algebra.traits(value.sym).freedom != Freedom::Free;
@@ -236,7 +244,9 @@ impl Finder<'_, '_> {
                 let ends_alike = algebra.implies(a.active, b.active)
                     && self.same_value((b.address, t), (b.address, u))
                     && self.same_value((y, t), (y, u));
-                ends_alike || self.may_agree((x, t), (y, u))
+                ends_alike
+                    || self.may_agree((x, t), (y, u))
+                    || a.loc == b.loc && x != y && self.compute_alike((x, t), (y, u))
             }
             // The reader has stored the same value there itself.
             (Action::Write(x), _)

@@ -280,18 +280,13 @@ impl Interpreter<'_> {
                 if let Some((_, part)) = object.parts.iter().find(|(known, _)| known == key) {
                     return part.clone();
                 }
-                let is_unresolved = matches!((key, object.parts.first()), (Key::Field(_), Some((Key::Index(_), _))));
-                match self.overlaps(object, key) {
-                    false => object.rest,
-                    true if is_unresolved => self.made_from(value),
-                    true => self.scalar(value),
-                }
+                if !self.overlaps(object, key) { object.rest } else { self.scalar(value) }
             }
             _ => self.scalar(value),
         };
         Value::Int(match key {
             _ if whole == Int::UNSET || whole == Int::ZERO => whole,
-            Key::Field(name) => self.algebra.apply(name, &[whole]),
+            Key::Field(name) => self.member_of(whole, name),
             Key::Index(index)
                 if index.as_constant().is_some()
                     && !self.algebra.varies(whole.sym)
@@ -303,11 +298,14 @@ impl Interpreter<'_> {
         })
     }
 
-    /// What a constructor that was not followed makes of its arguments. A member need not depend on them all.
-    fn made_from(&mut self, arguments: &Value) -> Int {
-        let all = self.scalar(arguments);
-        let traits = Traits { freedom: Freedom::Opaque, taint: Taint::NONE, ..self.algebra.derived(&[all]) };
-        self.algebra.symbol(Op::Apply(Name::default(), [all, Int::UNSET].into()), |_| traits)
+    /// A summary of an object, or of the arguments of a constructor that was not followed, differs between threads if
+    /// any part does. That says nothing of one member.
+    fn member_of(&mut self, whole: Int, name: &Name) -> Int {
+        let is_summary = matches!(self.algebra.op(whole.sym), Op::Apply(name, _) if name.is_empty());
+        self.algebra.symbol(Op::Apply(name.clone(), [whole].into()), |algebra| {
+            let traits = algebra.derived(&[whole]);
+            if is_summary && algebra.varies(whole.sym) { Traits { freedom: Freedom::Opaque, ..traits } } else { traits }
+        })
     }
 
     /// Whether the key may name a listed part under another name: through an unknown index, a union or a cast.

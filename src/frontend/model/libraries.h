@@ -211,6 +211,7 @@ typedef curandStateXORWOW curandState, curandState_t;
 typedef struct curandStateMtgp32 { unsigned __words[1028]; } curandStateMtgp32_t;
 // builtins: curand
 }  // namespace __curand
+using namespace __curand;
 
 namespace __cute {
 // builtins: cute

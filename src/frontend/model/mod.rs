@@ -33,30 +33,21 @@ pub static PRELUDE: LazyLock<String> = LazyLock::new(|| {
 /// What a header of each library holds. The first is for every other header that the tree lacks.
 ///
 /// Like the real one, the header of cooperative groups is an error inside `extern "C"` or a function.
-pub const LIBRARY_HEADERS: [&str; 9] = [
+pub const LIBRARY_HEADERS: [&str; 8] = [
     "",
     "namespace cooperative_groups { using namespace ::__groups; template <class> struct __probe; }",
     "namespace cub { using namespace ::__cub; }",
     "namespace thrust { using namespace ::__thrust; }",
     "namespace cuda { using namespace ::__cuda; namespace std { using namespace ::std; } }",
     "namespace nvcuda { namespace wmma { using namespace ::__wmma; } }",
-    "using namespace ::__curand;",
     include_str!("cutlass.h"),
     include_str!("hip.h"),
 ];
 
 /// The index into `LIBRARY_HEADERS` for a header that the tree lacks.
 pub fn library_header(spelled: &str) -> usize {
-    let starts: [&[&str]; _] = [
-        &["cooperative_groups"],
-        &["cub/"],
-        &["thrust/"],
-        &["cuda/"],
-        &["mma.h"],
-        &["curand_kernel.h", "curand_mtgp32"],
-        &["cutlass/", "cute/"],
-        &["hip/"],
-    ];
+    let starts: [&[&str]; _] =
+        [&["cooperative_groups"], &["cub/"], &["thrust/"], &["cuda/"], &["mma.h"], &["cutlass/", "cute/"], &["hip/"]];
     starts.iter().position(|starts| starts.iter().any(|start| spelled.starts_with(start))).map_or(0, |at| at + 1)
 }
 
