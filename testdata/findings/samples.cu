@@ -209,3 +209,38 @@ __device__ int first_lanes_keep_the_sum(int* s, int mine, int lanes) {
   if (threadIdx.x < lanes) s[threadIdx.x] = mine;
   return mine;
 }
+
+template <class... Indices> __device__ int* element(int* first, Indices... indices) {
+  int at[] = {indices...};
+  return first + at[0] * 1024 + at[1];
+}
+
+__global__ void own_element_through_a_pack(int* a) { *element(a, (int)blockIdx.x, (int)threadIdx.x) = threadIdx.x; }
+
+__global__ void one_bucket_holds_the_answer(int* counts, int* bits, int k) {
+  if (counts[threadIdx.x] < k && counts[threadIdx.x + 1] >= k) *bits |= threadIdx.x;
+}
+
+void launch_later(int* a, int* b, int n) {
+  own_element_through_a_pack<<<n, 128>>>(a);
+  one_bucket_holds_the_answer<<<1, 128>>>(a, b, n);
+}
+
+template <int N> struct Parts {
+  int part[N];
+};
+
+template <int N> __global__ void own_object_of_unknown_size(int* a) {
+  __shared__ Parts<N> s[256];
+  for (int i = 0; i < N; i++) s[threadIdx.x].part[i] = a[threadIdx.x * N + i];
+  a[threadIdx.x * N] = s[threadIdx.x].part[0];
+}
+
+struct Meeting {
+  __device__ void operator()(int, int, int) { __syncthreads(); }
+};
+
+template <class Visit> __device__ void first_lanes_visit(Visit visit) {
+  if (threadIdx.x < 8) visit(1, 2, 3);
+  __syncwarp();
+}

@@ -70,8 +70,9 @@ impl Finder<'_, '_> {
         *repeats += 1;
         self.samples.tried += 1;
         let Some(plan) = self.plan(a, b) else { return };
-        // Lanes that sync only their warp have data that keeps to it.
-        if plan.has_data && waits.iter().any(|wait| wait.cover != Cover::Converged) {
+        // Lanes that sync only their warp have data and sizes that keep them to it.
+        if (plan.has_data || a.address.sym != b.address.sym) && waits.iter().any(|wait| wait.cover != Cover::Converged)
+        {
             return;
         }
         let mut worlds = std::mem::take(&mut self.samples.worlds);

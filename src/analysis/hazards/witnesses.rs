@@ -301,7 +301,8 @@ impl Finder<'_, '_> {
             .literals(a.active)
             .iter()
             .filter(|literal| algebra.varies(literal.sym) && algebra.traits(literal.sym).taint.has(Taint::DATA));
-        let picks_one = a.writes() && b.writes() && !by_address && data_tests.count() > 1;
+        let is_update = a.writes() && b.writes() || a.active == b.active && a.address == b.address;
+        let picks_one = is_update && !by_address && data_tests.count() > 1;
         !is_harmless
             && !picks_one
             && algebra.literals(a.active).iter().chain(algebra.literals(b.active)).all(is_open)

@@ -1,7 +1,7 @@
 //! Reads and writes of places, and the trace that they and the waits leave.
 
 use super::Interpreter;
-use super::places::first_element;
+use super::places::{UNKNOWN_CLASS_BYTES, first_element};
 use super::value::{Key, Place, Target, Value};
 use crate::analysis::domain::{Freedom, Int, Op, Partition, Sym, Taint, Traits};
 use crate::analysis::trace::{Access, Action, Cover, Memory, Region, Wait};
@@ -137,7 +137,9 @@ impl<'u> Interpreter<'u> {
                     .iter()
                     .any(|thread| self.algebra.at(*address, thread) >= extent);
         }
-        let bytes = if self.unscaled.contains(region) { 1 } else { self.size(place.ty) };
+        let bytes =
+            Some(self.size(place.ty)).filter(|&bytes| bytes != UNKNOWN_CLASS_BYTES && !self.unscaled.contains(region));
+        let bytes = bytes.unwrap_or(1);
         self.trace.accesses.push(Access {
             action,
             region: *region,

@@ -126,6 +126,14 @@ impl<'u> Interpreter<'u> {
                 self.accepts(function, &call.args) && (record.is_none() || unit[function].owner == record)
             }));
         }
+        // Any lambda may be meant by a functor of unknown class, so another class's barriers are not put in its place.
+        if object.is_some()
+            && record.is_none()
+            && &**name == "operator()"
+            && choices.iter().any(|&it| self.survey[it].uses.site)
+        {
+            return None;
+        }
         let passes_scalars = call.args.iter().all(|arg| !matches!(unit[arg.ty], Type::Record(_)));
         if Intrinsic::named(name).is_some() && object.is_none() && passes_scalars {
             return None;
@@ -256,11 +264,7 @@ impl<'u> Interpreter<'u> {
                 (None, _) => {}
             }
         }
-        let mut args = args.into_iter();
-        for &param in &function.params {
-            let (value, source) = args.next().unwrap_or_else(|| (Value::Int(self.algebra.unknown()), None));
-            self.bind(param, value, source);
-        }
+        self.bind_arguments(&function.params, args);
         let (entry, first_jump, outer, polling) =
             (self.flow, self.jumps.len(), self.position, std::mem::take(&mut self.polling));
         if call.is_some() {
@@ -287,6 +291,26 @@ impl<'u> Interpreter<'u> {
         match self.read_slot(result) {
             Value::UNSET if !matches!(self.unit[function.result], Type::Void) => Value::Int(self.algebra.unknown()),
             value => value,
+        }
+    }
+
+    /// A pack is one variable for several arguments, and so depends on them all.
+    fn bind_arguments(&mut self, params: &[VarId], args: Arguments<'u>) {
+        for (at, &param) in params.iter().enumerate() {
+            let is_its_own = |other: &usize| {
+                params.get(*other).or(params.last()).is_some_and(|&it| self.unit[it].loc == self.unit[param].loc)
+            };
+            let own: SmallVec<[usize; 4]> = (0..args.len()).filter(is_its_own).collect();
+            let (mut value, source) =
+                args.get(at).cloned().unwrap_or_else(|| (Value::Int(self.algebra.unknown()), None));
+            if own.len() > 1
+                && !self.unit[param].name.is_empty()
+                && own.iter().all(|&other| matches!(args[other].0, Value::Int(_)))
+            {
+                let parts = Vec::from_iter(own.iter().map(|&other| self.scalar(&args[other].0)));
+                value = Value::Int(self.blend(&parts));
+            }
+            self.bind(param, value, source);
         }
     }
 

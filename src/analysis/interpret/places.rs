@@ -14,6 +14,9 @@ use crate::source::Loc;
 /// Stands for a length that is unknown. It is large and prime, so that rows do not seem to overlap.
 const UNKNOWN_LENGTH: i64 = 4099;
 
+/// The same for a class with no layout, so that an array in one object does not seem to reach the next object.
+pub(super) const UNKNOWN_CLASS_BYTES: i64 = 16 * 1021;
+
 impl<'u> Interpreter<'u> {
     pub(super) fn place(&mut self, expr: &'u Expr) -> Place {
         let mut place = match &expr.kind {
@@ -151,7 +154,7 @@ impl<'u> Interpreter<'u> {
         }
     }
 
-    /// A type of unknown size counts as one byte, which makes no two elements overlap.
+    /// A type that is unknown counts as one byte, which makes no two elements overlap.
     pub(super) fn size(&mut self, ty: TypeId) -> i64 {
         match &self.unit[ty] {
             Type::Int { bytes, .. } | Type::Float { bytes } => (*bytes).into(),
@@ -159,7 +162,7 @@ impl<'u> Interpreter<'u> {
             Type::Array { element, length } => {
                 self.length(length).unwrap_or(UNKNOWN_LENGTH).saturating_mul(self.size(*element))
             }
-            Type::Record(record) => self.unit[*record].bytes.map_or(1, |bytes| bytes as i64),
+            Type::Record(record) => self.unit[*record].bytes.map_or(UNKNOWN_CLASS_BYTES, |bytes| bytes as i64),
             _ => 1,
         }
         .max(1)
