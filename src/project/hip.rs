@@ -32,7 +32,7 @@ impl Hip {
         resolve: impl Fn(FileId, &SourceFile) -> Included,
     ) -> Hip {
         let mut hip = Hip::default();
-        let says_so = |(id, file): &(FileId, &SourceFile)| is_hip_itself(file, &scans[id]);
+        let says_so = |(id, file): &(FileId, &SourceFile)| is_hip_itself(file, &scans[id], || resolve(*id, file));
         let mut pending = Vec::from_iter(sources.iter().filter(says_so).map(|(id, _)| id));
         if pending.is_empty() {
             return hip;
@@ -98,14 +98,17 @@ fn builds_for_nvidia(file: &SourceFile) -> bool {
         && !Lexer::new(&file.bytes).any(|token| is_legacy(token.text))
 }
 
-fn is_hip_itself(file: &SourceFile, scan: &Scan) -> bool {
-    let is_of_hip = |line: &&IncludeLine| {
+fn is_hip_itself(file: &SourceFile, scan: &Scan, resolve: impl Fn() -> Included) -> bool {
+    let is_of_hip = |line: &IncludeLine| {
         ["hip/", "hipcub/", "rocprim/"].iter().any(|folder| line.spelled.starts_with(folder))
             || line.spelled == "hip_runtime.h"
     };
+    // A project with several back ends may have a folder of that name itself.
+    let needs_hip =
+        |(at, line)| is_of_hip(line) && is_unconditional(file, scan, line) && resolve().get(at) == Some(&None);
     ends_in(&file.path, "hip")
         || ends_in(&file.path.with_extension(""), "hip")
-        || scan.includes.iter().filter(is_of_hip).any(|line| is_unconditional(file, scan, line))
+        || scan.includes.iter().enumerate().any(needs_hip)
 }
 
 fn is_unconditional(file: &SourceFile, scan: &Scan, line: &IncludeLine) -> bool {

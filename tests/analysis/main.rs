@@ -186,3 +186,13 @@ fn what_is_missing_makes_no_thread_differ() {
                   template <int N> void run(int* a) { k<N><<<1, 64>>>(a); }\n";
     assert_eq!(mismatches("main.cu", source), [""; 0]);
 }
+
+#[test]
+fn a_folder_of_the_project_named_hip_hides_no_cuda() {
+    let project = Project::of(&[
+        ("hip/sums.h", "inline int none() { return 0; }\n"),
+        ("sums.h", "#include \"hip/sums.h\"\n__device__ int sum(int x) { return x + __shfl_down(x, 1); }\n"),
+        ("main.cu", "#include \"sums.h\"\n"),
+    ]);
+    assert_eq!(project.rules(&[]).unwrap(), ["legacy-intrinsic".to_owned()].into());
+}
