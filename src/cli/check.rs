@@ -20,8 +20,13 @@ pub fn run(arguments: &Check) -> Result<Status> {
     let claim = |path| Output::claim(path, &settings.checkout, Baseline::is_start_of_one);
     let output = arguments.write_baseline.as_deref().map(claim).transpose()?;
     let progress = console::progress();
-    // SARIF carries the edits of assumed fixes too.
-    let is_wanted = |change: &Change| arguments.format == Format::Sarif || settings.accepted.allows(change.set());
+    let is_wanted = |change: &Change| match arguments.format {
+        // It shows no fix, so it need not pay for a second parse.
+        Format::Short => false,
+        // It carries the edits of assumed fixes too.
+        Format::Sarif => true,
+        _ => settings.accepted.allows(change.set()),
+    };
     let rechecked = tried_fixes(&Pipeline::start(&settings, progress.clone())?, &progress, &is_wanted)?;
 
     let mut report = Report::new(&settings, &rechecked.first);
@@ -34,7 +39,7 @@ pub fn run(arguments: &Check) -> Result<Status> {
         baseline.hide(&mut report);
     }
 
-    let summary = summary::check(&report, &scope.invocation());
+    let summary = summary::check(&report, &scope.invocation(), arguments.format != Format::Short);
     match arguments.format {
         Format::Human => console::print(&(human::human(&report) + &summary)),
         Format::Short => console::print(&human::short(&report)),

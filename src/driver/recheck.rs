@@ -52,6 +52,8 @@ struct Stage<'a> {
     states: States<'a>,
     validator: Validator<'a>,
     rulings: &'a mut Rulings,
+    /// The last pass of the latest trial, as the planner left it.
+    unamended: Arc<Pass>,
 }
 
 /// `choose` is asked about every change of every round.
@@ -63,19 +65,42 @@ pub fn recheck(pipeline: &Pipeline, first: &Arc<Pass>, choose: &dyn Fn(&Change) 
         (Rechecked { first: first.clone(), last: first.clone(), taken: Vec::new() }, Rulings::default());
     for is_upgrade in [true, false, true] {
         let is_due = |change: &Change| change.rule().is_upgrade() == is_upgrade && choose(change);
-        let first = &all.last;
-        if !Change::all_in(first).any(|change| is_due(&change)) {
-            continue;
+        run_stage(pipeline, is_upgrade, &is_due, &mut all, &mut rulings)?;
+    }
+    Ok(restated(all, &rulings))
+}
+
+/// A fix that failed may be planned better once the others are made, and that must not take a second `apply`.
+fn run_stage(
+    pipeline: &Pipeline,
+    is_upgrade: bool,
+    choose: &dyn Fn(&Change) -> bool,
+    all: &mut Rechecked,
+    rulings: &mut Rulings,
+) -> Result<()> {
+    let mut first = all.last.clone();
+    for _ in 0..MOST_ROUNDS {
+        let due = Vec::from_iter(Change::all_in(&first).filter(choose));
+        if due.is_empty() {
+            break;
         }
-        let (states, validator) = (States::new(pipeline, first), Validator::new(pipeline.settings, first));
-        let done = Stage { first, is_upgrade, states, validator, rulings: &mut rulings }.settle(&is_due)?;
+        for change in due {
+            rulings.rejected.remove(&(is_upgrade, change.key()));
+        }
+        let (states, validator) = (States::new(pipeline, &first), Validator::new(pipeline.settings, &first));
+        let stage = Stage { first: &first, is_upgrade, states, validator, rulings, unamended: first.clone() };
+        let (done, unamended) = stage.settle(choose)?;
         if all.taken.is_empty() {
             all.first = done.first;
         }
         all.last = done.last;
+        if done.taken.is_empty() {
+            break;
+        }
         all.taken.extend(done.taken);
+        first = unamended;
     }
-    Ok(restated(all, &rulings))
+    Ok(())
 }
 
 /// The same outcome, in passes that tell what was learned after they were made.
@@ -94,13 +119,13 @@ fn restated(Rechecked { first, last, taken }: Rechecked, rulings: &Rulings) -> R
 }
 
 impl Stage<'_> {
-    fn settle(mut self, choose: &dyn Fn(&Change) -> bool) -> Result<Rechecked> {
+    fn settle(mut self, choose: &dyn Fn(&Change) -> bool) -> Result<(Rechecked, Arc<Pass>)> {
         loop {
             let tried = self.make(choose)?;
             match self.judge(&tried, choose)? {
                 Err(complaints) => self.reject(&tried.taken, &complaints, choose)?,
                 Ok(examined) if self.note_validations(&tried, &examined) => {}
-                Ok(_) => return Ok(tried),
+                Ok(_) => return Ok((tried, self.unamended)),
             }
         }
     }
@@ -114,7 +139,8 @@ impl Stage<'_> {
                 break;
             }
             files.extend(overlay(last.sources(), chosen.iter().map(Change::set)));
-            last = self.rulings.amend(&self.states.with(&files)?);
+            self.unamended = self.states.with(&files)?;
+            last = self.rulings.amend(&self.unamended);
             taken.extend(chosen);
         }
         Ok(Rechecked { first, last, taken })
@@ -196,7 +222,7 @@ impl Stage<'_> {
         let known = self.rulings.untested.len();
         for change in tried.taken.iter().filter(|_| !self.is_upgrade) {
             let validation = examined.validation(change);
-            if !validation.is_run && examined.rearranges(change) {
+            if !validation.is_run && examined.needs_a_run(change) {
                 self.rulings.untested.entry(change.key()).or_insert(validation.reason.clone());
             }
             self.rulings.validations.insert(change.key(), validation);

@@ -203,9 +203,11 @@ fn run(cases: &[&Case], edits: &Edits) -> Vec<Outcome> {
 }
 
 impl Examined {
-    /// Whether a change does more than rename intrinsics and add syncs.
-    pub fn rearranges(&self, change: &Change) -> bool {
-        !self.rearranged.is_disjoint(&change.functions())
+    /// Whether a change does more than rename intrinsics and add syncs, or a run has cast doubt on it.
+    pub fn needs_a_run(&self, change: &Change) -> bool {
+        let mut outcomes = self.outcomes.get(&change.key()).into_iter().flatten();
+        outcomes.any(|outcome| matches!(**outcome, Outcome::Doubted(_)))
+            || !self.rearranged.is_disjoint(&change.functions())
     }
 
     /// It counts as run if the kernels that agree got to the statements that it edited.

@@ -200,6 +200,8 @@ pub struct Program {
     pub thresholds: Vec<i64>,
     /// A type or a callee that the source leaves open was chosen.
     pub has_guesses: bool,
+    /// Some object of a hidden class is run as one number: see `lower::sketch`.
+    pub is_sketch: bool,
 }
 
 impl Program {

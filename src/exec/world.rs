@@ -20,6 +20,8 @@ pub enum Data {
     UpTo(u32),
     /// From minus this to this.
     Around(u32),
+    /// Mostly this or a neighbour of it, as a test for one value needs.
+    Beside(i64),
     /// Each index times this, as offsets are.
     Ascending(u32),
     /// Each index once, not far from its own place.
@@ -173,6 +175,7 @@ impl Recipe {
             Data::Below(limit) => below(limit),
             Data::UpTo(limit) => 1 + below(limit),
             Data::Around(limit) => below(2 * limit + 1) - i64::from(limit),
+            Data::Beside(mark) => [mark, mark, mark.wrapping_sub(1), mark.wrapping_add(1), 1][below(5) as usize],
             Data::Ascending(step) => index * i64::from(step),
             Data::Permuted => index ^ ((of_region >> 8) % 3 + 1) as i64,
             Data::Sparse if random >> 20 & 7 == 0 => 1 + below(3),
@@ -180,7 +183,8 @@ impl Recipe {
             Data::Wide if scalar.is_float() => random as i64 >> 44,
             Data::Wide => random as i64,
         };
-        let real = whole as f64 + (random >> 32) as f64 / f64::from(u32::MAX);
+        let fraction = if matches!(data, Data::Beside(_)) { 0.0 } else { (random >> 32) as f64 / f64::from(u32::MAX) };
+        let real = whole as f64 + fraction;
         match scalar {
             Scalar::Bool => random >> 40 & 1,
             Scalar::F32 => (real as f32).to_bits().into(),

@@ -28,7 +28,7 @@ fn verdict(outcome: &Outcome) -> &'static str {
     match outcome {
         Outcome::Agrees(_) => "agrees",
         Outcome::Differs(_) => "differs",
-        Outcome::NotRun(_) => "not-run",
+        Outcome::Doubted(_) | Outcome::NotRun(_) => "not-run",
     }
 }
 
@@ -46,7 +46,7 @@ pub fn human(settings: &Settings, compared: &[Compared]) -> String {
     for Compared { name, path, line, outcome } in compared {
         let (colour, lines) = match outcome {
             Outcome::Agrees(_) => (GREEN, vec![("ran", outcome.to_string())]),
-            Outcome::NotRun(reason) => (YELLOW, vec![("because", reason.clone())]),
+            Outcome::Doubted(_) | Outcome::NotRun(_) => (YELLOW, vec![("because", outcome.to_string())]),
             Outcome::Differs(it) => {
                 (RED, vec![("shape", it.shape.clone()), ("input", it.input.clone()), ("first", it.what.clone())])
             }

@@ -29,7 +29,8 @@ impl Invocation {
     }
 }
 
-pub fn check(report: &Report, invocation: &Invocation) -> String {
+/// A fix is called ready only if it `is_tried`.
+pub fn check(report: &Report, invocation: &Invocation, is_tried: bool) -> String {
     let at_level = |level: Level| {
         let number = report.diagnostics.iter().filter(|diagnostic| diagnostic.level == level).count();
         (number > 0).then(|| count(number, level.name()))
@@ -56,7 +57,8 @@ pub fn check(report: &Report, invocation: &Invocation) -> String {
     let ready = fixes().filter(|set| report.settings.accepted.allows(set)).count();
     let (held, manual) = (fixes().count() - ready, report.diagnostics.len() - fixes().count());
     if !report.diagnostics.is_empty() {
-        let _ = writeln!(out, "Fixes: {ready} ready, {held} resting on assumptions, {manual} for a person.");
+        let state = if is_tried { "ready" } else { "planned" };
+        let _ = writeln!(out, "Fixes: {ready} {state}, {held} resting on assumptions, {manual} for a person.");
     }
     if ready + held > 0 {
         let command = if ready > 0 { "diff" } else { "diff --accept-assumptions" };

@@ -4,15 +4,13 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Pair;
-use super::inputs::{Input, Inputs};
-use super::trial::{Trial, Verdict};
+use super::inputs::{Input, Inputs, USUAL_INPUTS};
+use super::trial::{Complaint, Trial, Verdict};
 use super::wording::{self, Difference};
-use crate::exec::{self, Choices, Op, Program};
+use crate::exec::{self, Choices, FIRST_GLOBAL, Op, Program, region_of};
 use crate::ir::{FunctionId, Name};
 use crate::source::{Loc, Span};
 
-/// One of each kind of data.
-const USUAL_INPUTS: usize = 12;
 /// Before a kernel is given up, since each input that is too large makes the next one smaller.
 const FEWEST_INPUTS: usize = 3;
 const MOST_INPUTS: usize = 48;
@@ -30,7 +28,7 @@ pub struct Terms {
     pub keeps_barriers: bool,
     /// It still counts on lock step, and so is run in lock step.
     pub keeps_lock_step: bool,
-    /// Nothing in it relies on lock step, so lanes that meet in global memory are put down to the made-up input.
+    /// Nothing in it is known to rely on lock step, so lanes that meet in global memory may do so by a made-up stride.
     pub mends_only_barriers: bool,
     /// The budget is shared among this many instances of one kernel.
     pub instances: usize,
@@ -74,6 +72,8 @@ impl Agreement {
 pub enum Outcome {
     Agrees(Agreement),
     Differs(Difference),
+    /// They differ on a run that is not true to the source. Other instances that agree do not outweigh that.
+    Doubted(&'static str),
     NotRun(String),
 }
 
@@ -87,7 +87,7 @@ impl Outcome {
                 (Some(Outcome::Agrees(joined)), Outcome::Agrees(agreement)) => {
                     joined.add(agreement.inputs, agreement.statements)
                 }
-                (Some(_), Outcome::NotRun(_)) => {}
+                (Some(Outcome::Doubted(_)), _) | (Some(_), Outcome::NotRun(_)) => {}
                 (_, outcome) => all = Some(outcome),
             }
         }
@@ -154,8 +154,11 @@ struct Evidence {
     unknown: Option<Name>,
     /// Why the original had no result on the last input that it had none on.
     undefined: Option<&'static str>,
-    /// The versions differ when their loops are cut short.
-    has_doubt: bool,
+    /// Why a difference that was seen may not be a real one.
+    doubt: Option<&'static str>,
+    /// Races within a warp, by their regions of global memory. A made-up stride would make warps collide there too.
+    suspected: Vec<(u64, Difference)>,
+    collisions: Vec<u64>,
 }
 
 impl Evidence {
@@ -169,17 +172,23 @@ impl Evidence {
 
     fn is_enough(&self, tried: usize, launches: usize, terms: &Terms) -> bool {
         let (share, agreement) = (terms.instances.max(1), &self.agreement);
+        if self.doubt.is_some() {
+            return true;
+        }
         if !self.has_output || !agreement.covers_edits() {
             return tried >= FEWEST_INPUTS && self.steps > 3 * BUDGET / share as u64;
         }
         let is_complete = agreement.statements_run() == agreement.statements.len();
         let wanted = (USUAL_INPUTS * launches.min(3) / share.min(6)).max(launches);
-        self.steps > BUDGET / share as u64 || tried >= if is_complete { wanted } else { 2 * wanted }
+        self.steps > BUDGET / share as u64 || tried >= if is_complete { wanted } else { 3 * wanted }
     }
 
     fn outcome(self) -> Outcome {
+        if let Some((_, race)) = self.suspected.into_iter().find(|(region, _)| !self.collisions.contains(region)) {
+            return Outcome::Differs(race);
+        }
         let reason = match (self.unknown, self.undefined) {
-            _ if self.has_doubt => "it is too large to run whole, and differs with its loops cut short".into(),
+            _ if let Some(doubt) = self.doubt => return Outcome::Doubted(doubt),
             _ if self.has_output && self.agreement.covers_edits() => return Outcome::Agrees(self.agreement),
             (Some(unknown), _) => format!("it needs {unknown}"),
             (_, Some(undefined)) if !self.has_output => {
@@ -212,7 +221,9 @@ fn try_inputs(pair: Pair, kernels: [FunctionId; 2], terms: &Terms) -> Outcome {
         if difference.is_some() && input.choices.most_trips.take().is_some() {
             let agreed = search.evidence.agreement.inputs;
             difference = search.try_input(&input);
-            search.evidence.has_doubt |= search.evidence.agreement.inputs == agreed;
+            if search.evidence.agreement.inputs == agreed {
+                search.evidence.doubt = Some("it is too large to run whole, and differs with its loops cut short");
+            }
         }
         if let Some(difference) = difference {
             return Outcome::Differs(difference);
@@ -256,8 +267,24 @@ impl Search<'_> {
         let verdict = trial.judge();
         evidence.steps += trial.steps + 1000;
         log::debug!("{}: {}", wording::summary(&trial), wording::verdict(&verdict));
+        evidence.collisions.append(&mut trial.collisions);
         match verdict {
-            Verdict::Differs(failure) => return Some(Difference::new(self.pair, &mut trial, &failure)),
+            Verdict::Differs(_) if lowered.before.is_sketch || lowered.after.is_sketch => {
+                evidence.doubt = Some("it has objects of a class that is not in sight, and differs on a guess at them");
+            }
+            Verdict::Differs(failure) => {
+                let difference = Difference::new(self.pair, &mut trial, &failure);
+                let is_guessed =
+                    self.terms.mends_only_barriers && !input.is_real_launch && input.choices.most_trips.is_none();
+                match failure.complaint {
+                    Complaint::Race(race)
+                        if is_guessed && race.is_within_warp() && region_of(race.address) >= FIRST_GLOBAL =>
+                    {
+                        evidence.suspected.push((region_of(race.address), difference));
+                    }
+                    _ => return Some(difference),
+                }
+            }
             Verdict::Agrees(reached, has_output) => {
                 evidence.agree(lowered, &reached, has_output);
                 if has_output && !input.is_real_shape {

@@ -5,6 +5,8 @@ use crate::exec::{Choices, Data, Grid, Kind, Program, Recipe, Scalar, mix};
 use crate::ir::{FunctionId, Launch, Name, Unit};
 use crate::warp::{MOST_THREADS, WARP_SIZE};
 
+/// One of each kind of data.
+pub const USUAL_INPUTS: usize = 12;
 const WARP: u32 = WARP_SIZE as u32;
 /// The shapes that are tried where no launch gives one, for code that looks at one, two and three axes.
 const SHAPES: [&[[u32; 3]]; 3] = [
@@ -104,7 +106,7 @@ impl<'u> Inputs<'u> {
             };
             arguments.push(proved.or((!scalar.is_float()).then_some(guess)));
         }
-        let marks = Vec::from_iter(sample.thresholds.iter().chain(arguments.iter().flatten()).copied());
+        let marks = Vec::from_iter(arguments.iter().flatten().chain(&sample.thresholds).copied());
         let recipe = Recipe { seed: number as u64, data: data(round, &marks, &mut dice), sizes };
         Input { grid, recipe, arguments, choices, is_real_shape: is_proved && are_proved, is_real_launch }
     }
@@ -187,6 +189,9 @@ impl<'u> Inputs<'u> {
             1 => vec![(threads / 2 + 5).min(45)],
             2 => vec![all],
             3 => vec![19, 3, 2 * all + 7],
+            USUAL_INPUTS.. if round % 2 == 1 && !sample.thresholds.is_empty() => {
+                vec![dice.pick(&sample.thresholds).min(1 << 20), dice.pick(&pool)]
+            }
             _ => vec![dice.pick(&pool), dice.pick(&pool), dice.pick(&[0, 1, 2, 4])],
         }
     }
@@ -207,6 +212,10 @@ fn fitted(wanted: i64, launch: Option<&Launch>, position: usize, block: [u32; 3]
 
 /// `marks` are numbers that the code may compare data with.
 fn data(round: usize, marks: &[i64], dice: &mut Dice) -> Vec<Data> {
+    // While some edited statement has not run, each constant that the code tests for gets its turn.
+    if round >= USUAL_INPUTS && round.is_multiple_of(2) && !marks.is_empty() {
+        return vec![Data::Beside(marks[marks.len() - 1 - (round - USUAL_INPUTS) / 2 % marks.len()])];
+    }
     let mut marks = Vec::from_iter(
         marks.iter().filter_map(|mark| u32::try_from(*mark).ok()).filter(|mark| (2..1 << 24).contains(mark)),
     );

@@ -62,8 +62,15 @@ pub struct Trial<'a> {
     pub input: &'a Input,
     pub world: World<'a>,
     pub steps: u64,
+    /// The regions of global memory in which two warps of the new text raced.
+    pub collisions: Vec<u64>,
     terms: &'a Terms,
     garbage: u8,
+}
+
+fn collisions(run: &Run) -> impl Iterator<Item = u64> {
+    let between_warps = run.races.iter().filter(|race| !race.is_within_warp());
+    between_warps.map(|race| region_of(race.address)).filter(|region| *region >= FIRST_GLOBAL)
 }
 
 impl<'a> Trial<'a> {
@@ -77,7 +84,7 @@ impl<'a> Trial<'a> {
             }
         }
         let garbage = GARBAGE[input.recipe.seed as usize % 2];
-        Trial { before, after, input, world, steps: 0, terms, garbage }
+        Trial { before, after, input, world, steps: 0, collisions: Vec::new(), terms, garbage }
     }
 
     fn settings(&self, schedule: Schedule) -> Settings<'static> {
@@ -88,11 +95,6 @@ impl<'a> Trial<'a> {
         let run = exec::run(program, &mut self.world, &self.input.grid, settings);
         self.steps += run.steps;
         run
-    }
-
-    /// Only the new text, with independent threads.
-    pub fn run_alone(&mut self) -> Run {
-        self.run(self.after, Settings { finds_races: true, ..self.settings(Schedule::Independent) })
     }
 
     pub fn judge(&mut self) -> Verdict {
@@ -119,6 +121,7 @@ impl<'a> Trial<'a> {
     fn hold_against(&mut self, old: &Run, settings: Settings) -> (Verdict, bool) {
         let new = self.run(self.after, Settings { finds_races: true, ..settings });
         let asked_who_runs = new.asked_who_runs;
+        self.collisions.extend(collisions(&new));
         if let Some(Fault { kind: FaultKind::Unknown(reason), .. }) = new.stop {
             return (Verdict::Unknown(reason), false);
         }
@@ -132,13 +135,12 @@ impl<'a> Trial<'a> {
         (self.investigate(old, new, settings), asked_who_runs)
     }
 
-    /// Made-up indices and strides send lanes to one global address, where a program's own would not.
+    /// Made-up indices send lanes to one global address, where a program's own would not.
     fn is_due_to_input(&self, race: &Race) -> bool {
         let sides = race.sides.map(|(_, pc)| pc as usize);
         let are_stores = sides.iter().all(|&pc| matches!(self.after.ops[pc], Op::Store { .. }));
         let is_scatter = are_stores && self.after.locs[sides[0]] == self.after.locs[sides[1]];
-        let is_plain_code = self.terms.mends_only_barriers && !self.input.is_real_launch;
-        region_of(race.address) >= FIRST_GLOBAL && race.is_within_warp() && (is_scatter || is_plain_code)
+        region_of(race.address) >= FIRST_GLOBAL && race.is_within_warp() && is_scatter
     }
 
     /// A fault or an address that the original does not excuse.
@@ -258,7 +260,11 @@ impl<'a> Trial<'a> {
         if broken.is_some() && expected.is_whole() && !new.used_atomics {
             return broken;
         }
-        let races = Vec::from_iter(new.races.iter().filter(|race| !self.is_due_to_input(race)).copied());
+        let mut races = Vec::from_iter(new.races.iter().filter(|race| !self.is_due_to_input(race)).copied());
+        // Made-up strides that make the original's warps collide in an array say nothing of that array.
+        if !self.input.is_real_launch {
+            races.retain(|race| !collisions(&expected.run).any(|region| region == region_of(race.address)));
+        }
         if let Some(race) = races.iter().find(|race| race.is_within_warp()).or(races.first())
             && self.is_spoiled_by(self.after, expected, Settings { spoiled: Some(&new.racy.of(&races)), ..settings })
         {

@@ -29,6 +29,7 @@ impl Display for Outcome {
         let agreement = match self {
             Outcome::Agrees(agreement) => agreement,
             Outcome::Differs(difference) => return difference.fmt(f),
+            Outcome::Doubted(reason) => return f.write_str(reason),
             Outcome::NotRun(reason) => return f.write_str(reason),
         };
         write!(
@@ -64,6 +65,7 @@ fn data(data: Data) -> String {
         Data::UpTo(limit) => format!("numbers from 1 to {limit}"),
         Data::Around(limit) => format!("numbers from -{limit} to {limit}"),
         Data::Ascending(step) => format!("{step} times each index"),
+        Data::Beside(mark) => format!("numbers beside {mark}"),
         Data::Permuted => "a permutation of the indices".into(),
         Data::Sparse => "mostly zeros".into(),
         Data::Wide => "numbers of any size".into(),

@@ -74,6 +74,12 @@ fn a_kernel_that_a_migration_forgot_is_named_only_if_it_fails() {
 }
 
 #[test]
+fn an_edit_under_a_test_for_one_value_is_reached() {
+    let old = "__global__ void k(int* p) {\n  if (p[threadIdx.x] == 70001)\n    p[threadIdx.x] = 1;\n  p[threadIdx.x]++;\n}\n";
+    assert_verdict(old, &old.replace("= 1;", "= 2;"), "differs", "beside 70001");
+}
+
+#[test]
 fn what_cannot_be_run_says_why() {
     let old = shuffle("swap");
     assert_verdict(&old, &old.replace("  out[", "  __int128 wide = 1;\n  out["), "not-run", "128-bit");

@@ -27,9 +27,27 @@ fn a_fix_that_fails_is_never_offered_and_holds_back_only_itself() {
     assert!(failed["fix"].is_null());
     assert_says(field(&failed["manual"], "reason"), &["race for `box[", "1 block of 32 threads"]);
     assert_says(&project.expect(1, &["check"]).stdout, &["1 ready", "1 for a person"]);
+    assert_says(&project.expect(1, &["check", "--format", "short"]).stderr, &["2 planned"]);
 
     assert_says(&project.expect(1, &["apply", "--accept-assumptions"]).stderr, &["Fixed 1 finding", "race for"]);
     assert!(project.text("a.cu").ends_with(HIDDEN_RACE));
+}
+
+#[test]
+fn a_barrier_is_not_mended_over_a_race_but_a_made_up_stride_is_none() {
+    let manual = |statement: &str| {
+        let kernel = barrier("k").replace("int n)", "int n, int step)").replace("(out, 40)", "(out, 40, *out)");
+        let text =
+            kernel.replace("out[threadIdx.x] = row[0];", &format!("out[threadIdx.x] = row[0];\n    {statement}"));
+        let report = Project::of(&[("a.cu", text)]).report(&[]);
+        entries(&report, "findings")
+            .iter()
+            .any(|finding| finding["rule"] == "divergent-barrier" && finding["fix"].is_null())
+    };
+    let load =
+        |index| format!(r#"asm volatile("ld.u32 %0, [%1];" : "=r"(n) : "l"(out + {index})); out[threadIdx.x] += n;"#);
+    assert!(manual(&load("(threadIdx.x ^ 1)")));
+    assert!(!manual(&load("threadIdx.x + step")));
 }
 
 #[test]
@@ -46,6 +64,15 @@ fn a_fix_that_only_names_lanes_stays_safe_unrun() {
     let project = Project::of(&[("a.cu", unrunnable(&shuffle("swap")))]);
     let fix = &project.report(&[])["findings"][0]["fix"];
     assert_eq!((field(fix, "safety"), field(&fix["validation"], "verdict")), ("safe", "not-run"));
+}
+
+#[test]
+fn a_template_of_a_class_that_is_not_in_sight_is_run() {
+    let kernel =
+        barrier("blur").replace("int* out, int n", "typename T::Image image, int n").replace("out[", "image.pixels[");
+    let text = format!("template <class T> {}", kernel.split("void run_").next().unwrap());
+    let report = Project::of(&[("a.cu", text)]).report(&["--accept-assumptions"]);
+    assert_eq!(report["findings"][0]["fix"]["validation"]["verdict"], "agrees", "{report}");
 }
 
 #[test]

@@ -46,7 +46,7 @@ impl<'u> Lowering<'u> {
             }
             ExprKind::Member { base, field, arrow } => self.member_expression(base, field, *arrow),
             ExprKind::Index { base, index } => {
-                let (base, index) = (self.expr(base)?, self.expr(index)?);
+                let (base, index) = (self.pointer(base)?, self.expr(index)?);
                 self.element(base, index)
             }
             ExprKind::Unary(op, operand) => self.unary(*op, operand),
@@ -149,10 +149,10 @@ impl<'u> Lowering<'u> {
         }
         let object = match (&base.kind, self.scope().this) {
             (ExprKind::This, Some(this)) => this,
-            _ if arrow => self.expr(base).and_then(|pointer| self.dereference(pointer))?,
+            _ if arrow => self.pointer(base).and_then(|pointer| self.dereference(pointer))?,
             _ => self.lvalue(base)?,
         };
-        self.member(object, field)
+        if self.sketches(object) { Ok(object) } else { self.member(object, field) }
     }
 
     pub(super) fn member(&mut self, object: Value, name: &str) -> Outcome<Value> {

@@ -14,6 +14,7 @@ mod library;
 mod objects;
 mod operators;
 mod ptx;
+mod sketch;
 mod statements;
 mod types;
 mod variables;

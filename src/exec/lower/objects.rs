@@ -75,7 +75,7 @@ impl<'u> Lowering<'u> {
                     let ty = self.settle(expr.ty, value.ty, false)?;
                     self.convert(value, ty)
                 }
-                _ => refuse("an object of a type that is not in sight"),
+                _ => self.sketch_of(ty, args),
             };
         }
         let object = self.allocate(ty, None)?;
@@ -211,7 +211,10 @@ impl<'u> Lowering<'u> {
             return if result.ty == value.ty { refuse("a conversion to itself") } else { self.convert(result, to) };
         }
         let constructors = self.own_methods(to, Role::Constructor);
-        let constructor = self.choose(&constructors, &[value]).ok_or("a conversion that is not in sight")?;
+        let Some(constructor) = self.choose(&constructors, &[value]) else {
+            self.program.is_sketch = true;
+            return self.fixed_function("operator T", &[value], to, false);
+        };
         let object = self.allocate(to, None)?;
         self.run_constructor(object, constructor, vec![Argument::Made(value)])?;
         Ok(object)

@@ -26,7 +26,7 @@ impl<'u> Lowering<'u> {
     }
 
     pub(super) fn unary(&mut self, op: UnaryOp, operand: &'u Expr) -> Outcome<Value> {
-        let value = self.lvalue(operand)?;
+        let value = if op == UnaryOp::Deref { self.pointer(operand)? } else { self.lvalue(operand)? };
         let one = self.integer(1);
         let step =
             if matches!(op, UnaryOp::PreIncrement | UnaryOp::PostIncrement) { BinaryOp::Add } else { BinaryOp::Sub };
@@ -86,7 +86,18 @@ impl<'u> Lowering<'u> {
     pub(super) fn binary(&mut self, op: BinaryOp, left: Value, right: Value) -> Outcome<Value> {
         let (Kind::Number(first), Kind::Number(second)) = (self.kind(left.ty), self.kind(right.ty)) else {
             if self.is_object(left) || self.is_object(right) {
-                return self.overloaded(&format!("operator{}", symbol(op)), &[left, right]);
+                let (name, class) =
+                    (format!("operator{}", symbol(op)), if self.is_object(left) { left } else { right });
+                if self.has_overload(&name, &[left, right]) {
+                    return self.overloaded(&name, &[left, right]);
+                }
+                // As those of the model's classes, such as `__half2`.
+                return self.fixed_function(
+                    &name,
+                    &[left, right],
+                    if compares(op) { Ty::BOOL } else { class.ty },
+                    false,
+                );
             }
             return self.pointer_arithmetic(op, left, right);
         };
