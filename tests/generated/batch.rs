@@ -17,6 +17,8 @@ pub enum Verdict {
     Missed,
     FalseAlarm,
     NotRewritten,
+    /// It is missed, at an address that the data chooses.
+    MissedByData,
     Rewritten,
     /// It is not flagged, and passes as it is.
     Quiet,
@@ -136,6 +138,7 @@ fn try_judge(kernels: &[Kernel], style: &str, keep: &impl Fn(Project)) -> Result
         let (verdict, detail) = match (found.get(&name), left.get(&name), faults.get(&kernel.seed)) {
             _ if project.text(&name) != after => (Verdict::WrongRewrite, "a second apply changed it".into()),
             (Some(_), _, Some(fault)) => (Verdict::WrongRewrite, fault.clone()),
+            (None, _, Some(fault)) if kernel.has_data_addresses => (Verdict::MissedByData, fault.clone()),
             (None, _, Some(fault)) => (Verdict::Missed, fault.clone()),
             (Some(rules), ..) if kernel.is_correct => (Verdict::FalseAlarm, format!("{rules:?}")),
             (_, Some(rules), _) => (Verdict::NotRewritten, format!("{rules:?}")),

@@ -228,7 +228,11 @@ impl Generator {
             2..5 => {
                 let name = self.fresh("kept");
                 scope.values.push(name.as_str().into());
-                declare(self.pick(&["unsigned", "const unsigned"]), &name, binary(value, Add, self.rng.u32(1..99)))
+                declare(
+                    self.pick(&["unsigned", "const unsigned", "unsigned short"]),
+                    &name,
+                    binary(value, Add, self.rng.u32(1..99)),
+                )
             }
             _ => assign(target, binary(binary(target, Mul, 3), Add, value)),
         }

@@ -26,13 +26,14 @@ fn guarded_by(test: Option<Expr>, statement: Stmt) -> Stmt {
 
 impl Generator {
     pub fn warp_idiom(&mut self, scope: &Scope) -> Vec<Stmt> {
-        match self.rng.u32(..14) {
+        match self.rng.u32(..16) {
             0..3 => self.voting(scope),
             3..5 => self.shuffling(scope),
             5 | 6 => self.shuffle_tree(),
             7..10 => self.exchange(scope),
             10 => self.broadcast(scope),
             11 => self.scan(scope),
+            12 | 13 => self.exchange_by_data(scope),
             _ => self.warp_tail(scope),
         }
     }
@@ -90,6 +91,7 @@ impl Generator {
 
     fn one_shuffle(&mut self, scope: &Scope) -> Expr {
         let (value, width) = (self.value(scope), self.pick(&[32, 32, 32, 16, 8, 4]));
+        let value = if self.one_in(6) { unary(Unary::LowByte, value) } else { value };
         let distance = self.pick(&[1, 1, 2, 3, width / 2]);
         match self.rng.u32(..5) {
             0 => self.shuffle(Shuffle::Index, value, distance - 1, width),
@@ -182,6 +184,23 @@ impl Generator {
             code.extend(self.step(guard, own, op, binary(neighbour.clone(), Mul, 3)));
         }
         [code, self.collect(None, neighbour)].concat()
+    }
+
+    /// An exchange within each warp, in shared or in global memory, at addresses that the data chooses.
+    fn exchange_by_data(&mut self, scope: &Scope) -> Vec<Stmt> {
+        self.kernel.has_data_addresses = true;
+        // In a partial warp, a lane's neighbours in `out` could be of another block.
+        let is_global = !scope.in_helper && self.kernel.block_size().is_multiple_of(32) && self.one_in(3);
+        let (array, own) = if is_global { ("out", "gid") } else { ("s", "tid") };
+        let of_lane = |lane: Expr| element(array, binary(binary(own, Sub, "lane"), Add, lane));
+        let chosen = of_lane(binary(self.value(scope), BitAnd, self.pick(&[31, 15, 3])));
+        let rotated = binary(binary("lane", Add, binary("n", Rem, 7)), BitAnd, 31);
+        let target = if self.one_in(3) { of_lane(rotated) } else { element(array, own) };
+        let mut code = self.post(scope, None, target);
+        if self.one_in(3) {
+            code.extend(self.step(None, element(array, own), Some(Add), chosen.clone()));
+        }
+        [code, self.collect(None, chosen)].concat()
     }
 
     fn broadcast(&mut self, scope: &Scope) -> Vec<Stmt> {

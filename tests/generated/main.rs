@@ -6,6 +6,7 @@
 mod batch;
 #[path = "../common/mod.rs"]
 mod common;
+mod dress;
 mod generate;
 mod idioms;
 mod memory;
@@ -60,9 +61,10 @@ fn migrated_kernels_keep_their_lock_step_results() {
     println!("{tally:?}");
     let Outcome { seed, verdict, detail, before, after } = &outcomes[0];
     assert!(*verdict >= Verdict::NotRewritten, "seed {seed}: {verdict:?}: {detail}\n{before}\n{after}");
-    let [rewritten, left] =
-        [Verdict::Rewritten, Verdict::NotRewritten].map(|verdict| *tally.get(&verdict).unwrap_or(&0));
-    assert!(rewritten * 100 >= (rewritten + left) * 85, "only {rewritten} of {} are rewritten", rewritten + left);
+    let [rewritten, left, missed] =
+        [Verdict::Rewritten, Verdict::NotRewritten, Verdict::MissedByData].map(|it| *tally.get(&it).unwrap_or(&0));
+    let faulty = rewritten + left + missed;
+    assert!(rewritten * 100 >= faulty * 85, "only {rewritten} of {faulty} are rewritten");
 }
 
 /// The reference and the strict runtime were written apart. They must agree where lock step does not matter.

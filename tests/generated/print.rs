@@ -2,13 +2,17 @@
 
 use fastrand::Rng;
 
+use crate::dress::Form;
 use crate::syntax::{Expr, Function, Kernel, Mask, Op, Shuffle, Stmt, Unary, Vote};
 
 const PARAMETERS: &str = "unsigned* out, const unsigned* in, const unsigned* extra, int n";
 
-struct Printer<'a> {
-    kernel: &'a Kernel,
-    rng: Rng,
+pub struct Printer<'a> {
+    pub kernel: &'a Kernel,
+    pub rng: Rng,
+    pub is_dressed: bool,
+    /// Of each helper so far.
+    forms: Vec<Form>,
     indent: &'static str,
     brace_on_own_line: bool,
     omits_braces: bool,
@@ -26,10 +30,13 @@ pub fn file(kernel: &Kernel) -> String {
         brace_on_own_line: rng.u32(..3) == 0,
         omits_braces: rng.bool(),
         uses_macros: rng.u32(..5) == 0,
+        is_dressed: rng.bool(),
+        forms: Vec::new(),
         macros: Vec::new(),
         lines: Vec::new(),
         rng,
     };
+    printer.declare_library();
     kernel.helpers.iter().enumerate().for_each(|(index, helper)| printer.helper(index, helper));
     let (seed, blocks, [x, y, z]) = (kernel.seed, kernel.blocks, kernel.shape);
     printer.braced(0, format!("__global__ void kernel_{seed}({PARAMETERS})"), &kernel.body);
@@ -70,22 +77,31 @@ fn symbol(op: Op) -> &'static str {
 }
 
 impl Printer<'_> {
-    fn line(&mut self, depth: usize, text: impl AsRef<str>) {
+    pub fn line(&mut self, depth: usize, text: impl AsRef<str>) {
         self.lines.push(self.indent.repeat(depth) + text.as_ref());
     }
 
     fn helper(&mut self, index: usize, helper: &Function) {
-        let mut params: Vec<_> = helper.params.iter().map(|(ty, name)| format!("{ty} {name}")).collect();
+        let mut params: Vec<_> = helper.params.iter().map(|(ty, name)| self.parameter(ty, name)).collect();
+        let (name, form) = (format!("helper_{}_{index}", self.kernel.seed), self.choose_form(helper.is_template));
+        self.forms.push(form);
+        let prefix = ["__device__", "static __device__", "__device__ __forceinline__"][self.rng.usize(..3)];
+        let (opening, head, closing) = match form {
+            Form::Free => (String::new(), format!("{prefix} unsigned {name}"), ""),
+            Form::InNamespace => (format!("namespace {name} {{"), format!("{prefix} unsigned run"), "}"),
+            Form::StaticMember => (format!("struct {name} {{"), "static __device__ unsigned run".into(), "};"),
+            Form::Functor => (format!("struct {name} {{"), "__device__ unsigned operator()".into(), "};"),
+            Form::Overloaded => {
+                params.push("int = 0".into());
+                (format!("{prefix} unsigned {name}(float) {{ return 1; }}"), format!("{prefix} unsigned {name}"), "")
+            }
+        };
+        self.line(0, opening);
         if helper.is_template {
             self.line(0, format!("template <{}>", params.remove(0)));
         }
-        let prefix = ["__device__", "static __device__", "__device__ __forceinline__"][self.rng.usize(..3)];
-        self.braced(
-            0,
-            format!("{prefix} unsigned helper_{}_{index}({})", self.kernel.seed, params.join(", ")),
-            &helper.body,
-        );
-        self.line(0, "");
+        self.braced(0, format!("{head}({})", params.join(", ")), &helper.body);
+        self.line(0, closing);
     }
 
     fn open(&mut self, depth: usize, head: String) {
@@ -104,6 +120,9 @@ impl Printer<'_> {
     }
 
     fn controlled(&mut self, depth: usize, head: String, body: &[Stmt]) {
+        if let Some(text) = self.returned_call(body) {
+            return self.line(depth, format!("{head} {text}"));
+        }
         match body {
             [Stmt::Let { .. } | Stmt::If(..) | Stmt::For { .. }] | [] | [_, _, ..] => self.braced(depth, head, body),
             [_] if !self.omits_braces => self.braced(depth, head, body),
@@ -122,7 +141,8 @@ impl Printer<'_> {
     fn statement(&mut self, depth: usize, statement: &Stmt) {
         let text = match statement {
             Stmt::Shared { ty, name, length } => format!("__shared__ {ty} {name}[{length}]"),
-            Stmt::Let { ty, name, value } => format!("{ty} {name} = {}", self.expr(value)),
+            Stmt::Let { ty, name, value } => self.declaration(ty, name, value),
+            Stmt::Assign(target, Some(Op::Add), value) if let Some(text) = self.addition(target, value) => text,
             Stmt::Assign(target, op, value) => self.assignment(target, *op, value),
             Stmt::AtomicAdd(target, value) => format!("atomicAdd(&{}, {})", self.expr(target), self.expr(value)),
             Stmt::If(test, then, otherwise) => return self.branch(depth, test, then, otherwise),
@@ -165,7 +185,7 @@ impl Printer<'_> {
             self.braced(depth + 1, "default:".into(), otherwise);
             return self.line(depth, "}");
         }
-        let head = format!("if ({})", self.expr(test));
+        let head = format!("if ({})", self.test(test));
         self.controlled(depth, head, then);
         if !otherwise.is_empty() {
             let cuddled = self.lines.pop_if(|last| last.trim() == "}" && !self.brace_on_own_line);
@@ -218,12 +238,13 @@ impl Printer<'_> {
         format!("{} {} {}", self.operand(left), symbol(op), self.operand(right))
     }
 
-    fn expr(&mut self, expr: &Expr) -> String {
+    pub fn expr(&mut self, expr: &Expr) -> String {
         match expr {
             Expr::Number(number) => number.to_string(),
             Expr::Name(name) => name.clone(),
             Expr::Element(array, index) => format!("{array}[{}]", self.expr(index)),
             Expr::Unary(Unary::Not, operand) => format!("!{}", self.operand(operand)),
+            Expr::Unary(Unary::LowByte, operand) => format!("(unsigned char){}", self.operand(operand)),
             Expr::Unary(Unary::CountBits, operand) => format!("__popc({})", self.expr(operand)),
             Expr::Unary(Unary::Reciprocal, operand) => format!("1.0f / ({} % 97 + 3)", self.operand(operand)),
             Expr::Unary(Unary::FloatBits, operand) => format!("__float_as_int({})", self.expr(operand)),
@@ -238,8 +259,10 @@ impl Printer<'_> {
                     Shuffle::Down => "shfl_down",
                     Shuffle::Xor => "shfl_xor",
                 };
-                let arguments = [self.expr(value), self.expr(source), width.to_string()];
-                self.intrinsic(name, Some(*mask), &arguments[..if *width == 32 { 2 } else { 3 }])
+                let [widen, widened, narrow, narrowed] = self.widening();
+                let arguments = [format!("{widen}{}{widened}", self.expr(value)), self.expr(source), width.to_string()];
+                let call = self.intrinsic(name, Some(*mask), &arguments[..if *width == 32 { 2 } else { 3 }]);
+                format!("{narrow}{call}{narrowed}")
             }
             Expr::Vote(kind, mask, test) => {
                 let (name, mask) = match kind {
@@ -255,7 +278,12 @@ impl Printer<'_> {
                 let mut arguments: Vec<_> = arguments.iter().map(|argument| self.expr(argument)).collect();
                 let is_template = self.kernel.helpers[*index].is_template;
                 let constant = if is_template { format!("<{}>", arguments.remove(0)) } else { String::new() };
-                format!("helper_{}_{index}{constant}({})", self.kernel.seed, arguments.join(", "))
+                let member = match self.forms[*index] {
+                    Form::Free | Form::Overloaded => "",
+                    Form::InNamespace | Form::StaticMember => "::run",
+                    Form::Functor => "{}",
+                };
+                format!("helper_{}_{index}{member}{constant}({})", self.kernel.seed, arguments.join(", "))
             }
         }
     }

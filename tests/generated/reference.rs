@@ -97,8 +97,11 @@ impl<'a> Block<'a> {
                 let address = self.memory.allocate((0..*length).map(|_| None));
                 self.set(name, &vec![Some(address); self.size], &active);
             }
-            Stmt::Let { name, value, .. } => {
-                let values = self.evaluate(value, &active)?;
+            Stmt::Let { ty, name, value } => {
+                let mut values = self.evaluate(value, &active)?;
+                if *ty == "unsigned short" {
+                    values.iter_mut().flatten().for_each(|value| *value &= 0xffff);
+                }
                 self.set(name, &values, &active);
             }
             Stmt::Assign(target, op, value) => {
@@ -311,6 +314,7 @@ fn apply(op: Unary, value: u32) -> u32 {
         Unary::CountBits => value.count_ones(),
         Unary::Reciprocal => (1.0 / (value % 97 + 3) as f32).to_bits(),
         Unary::FloatBits => value,
+        Unary::LowByte => value & 0xff,
     }
 }
 

@@ -28,6 +28,8 @@ pub enum Op {
 pub enum Unary {
     Not,
     CountBits,
+    /// A cast to `unsigned char`.
+    LowByte,
     /// A float whose sums depend on their order.
     Reciprocal,
     FloatBits,
@@ -132,6 +134,8 @@ pub struct Kernel {
     pub is_correct: bool,
     /// The source does not show the block's size, which is a multiple of 32. Its fixes may be assumed ones.
     pub hides_size: bool,
+    /// Some lanes exchange values at an address that the data chooses, which the analysis does not always see.
+    pub has_data_addresses: bool,
     pub helpers: Vec<Function>,
     pub body: Vec<Stmt>,
 }
