@@ -244,3 +244,8 @@ template <class Visit> __device__ void first_lanes_visit(Visit visit) {
   if (threadIdx.x < 8) visit(1, 2, 3);
   __syncwarp();
 }
+
+__global__ void two_layers_with_unknown_strides(int* a, int row, int layer) {
+  __shared__ int s[1024];
+  for (int pass = 0; pass < 2; pass++) s[pass * layer * 2 + threadIdx.z * layer + threadIdx.y * row + threadIdx.x] = a[threadIdx.x + pass];
+}

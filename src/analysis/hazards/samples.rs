@@ -212,8 +212,9 @@ impl Finder<'_, '_> {
                 continue;
             }
             hits += 1;
-            // Small offsets make any two buffers overlap.
-            has_distinct_values |= world.scale == Scale::Huge || world.scale == Scale::Tiny && !plan.has_own_offset;
+            // Small offsets make any two buffers overlap, and small strides any two stores.
+            let may_be_too_small = plan.has_own_offset || a.writes() && b.writes();
+            has_distinct_values |= world.scale == Scale::Huge || world.scale == Scale::Tiny && !may_be_too_small;
             let [lanes, warps] = meetings;
             if found[0].is_empty() {
                 found[0] = lanes;
