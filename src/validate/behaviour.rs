@@ -216,6 +216,8 @@ fn try_inputs(pair: Pair, kernels: [FunctionId; 2], terms: &Terms) -> Outcome {
             break;
         }
         let mut input = search.inputs.make(number, &search.lowered[0].before);
+        // The input is made for the original, and the new text may have gained a barrier.
+        input.grid.most_warps.take_if(|_| search.lowered[0].after.has_barrier());
         let mut difference = search.try_input(&input);
         // A rewrite may rightly change a loop's trips, so a difference counts only if the whole run shows it too.
         if difference.is_some() && input.choices.most_trips.take().is_some() {

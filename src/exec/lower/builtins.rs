@@ -6,7 +6,7 @@ use super::{Lowering, Outcome, Value, refuse};
 use crate::builtins::{Effect, Meaning};
 use crate::exec::layout::{Kind, Ty};
 use crate::exec::number::{Lanewise, Scalar, extreme, lanewise, operator};
-use crate::exec::program::{Op, ZERO};
+use crate::exec::program::{Coordinate, Op, ZERO};
 use crate::ir::{BinaryOp, Call, Intrinsic, Members, Operation, Type, TypeId};
 use crate::warp::ALL_LANES;
 
@@ -191,6 +191,10 @@ impl<'u> Lowering<'u> {
                 target
             }
             (Meaning::FirstArgument | Meaning::SameObject, &[first, ..]) => first,
+            (Meaning::Random, _) => {
+                let (thread, ty) = (self.coordinate(Coordinate::Rank), self.ty(written)?);
+                self.fixed_function("a draw", &[Value::of(Ty::UNSIGNED, thread)], ty, true)?
+            }
             (Meaning::Stop, _) => {
                 self.emit(Op::Trap);
                 return Ok(Some(Value::VOID));
