@@ -206,3 +206,7 @@ void launch(int* a, int* b, float* f, half* h, uint4* v, curandState* states, cu
   generators<<<1, 128>>>(states, states, f);
   roles<<<1, 128>>>(a);
 }
+
+template <class Layout> __global__ void trips_from_a_layout(Layout whole) {
+  for (int tile = 0; tile < cute::shape(cute::zipped_divide(whole, 4)); tile++) __syncthreads();
+}
