@@ -81,9 +81,9 @@ fn an_integer_tail_is_one_reduce_where_the_toolkit_has_it() {
 #[test]
 fn a_site_two_macros_deep_is_written_out_where_its_uses_differ() {
     let macros = "#define VOTES(p) __ballot(p)\n#define COUNT(p) __popc(VOTES(p))\n";
-    let body = "\n  out[threadIdx.x] = COUNT(in[0]);\n  if (threadIdx.x < 5) out[threadIdx.x] += COUNT(in[1]);\n";
+    let body = "\n  out[threadIdx.x] = COUNT(in[0]);\n  if (threadIdx.x < 5) out[64 + threadIdx.x] = COUNT(in[1]);\n";
     let text = migrated(&format!("{macros}{}", kernel(body, "64")), &["--style", "intrinsics"]);
-    assert!(text.starts_with(macros) && text.contains("+= __popc(__ballot_sync(mask, in[1]));"), "{text}");
+    assert!(text.starts_with(macros) && text.contains("= __popc(__ballot_sync(mask, in[1]));"), "{text}");
 }
 
 #[test]
