@@ -30,9 +30,13 @@ pub struct Family {
 
 /// Whether a run holds anything that a fix would have to mend.
 pub fn needs_fix(facts: &Facts) -> bool {
+    let shown = || facts.hazards.iter().filter(|hazard| hazard.witness.is_some());
+    // Memory on which warps race too is not mended within a warp.
+    let crossing =
+        BTreeSet::from_iter(shown().filter(|it| it.reach == Reach::Warps).map(|it| (it.function, &it.memory)));
     !facts.defects.is_empty()
         || facts.sites.values().any(|site| site.intrinsic.is_legacy())
-        || facts.hazards.iter().any(|hazard| matches!(hazard.reach, Reach::Lanes(_)) && hazard.witness.is_some())
+        || shown().any(|it| matches!(it.reach, Reach::Lanes(_)) && !crossing.contains(&(it.function, &it.memory)))
 }
 
 /// A hash of the statements that a run got to, and of the pairs of accesses that lanes share in them.
