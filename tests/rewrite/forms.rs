@@ -79,6 +79,14 @@ fn an_integer_tail_is_one_reduce_where_the_toolkit_has_it() {
 }
 
 #[test]
+fn a_step_in_braces_on_one_line_stays_there() {
+    let tail =
+        TAIL.replace("int s", "float s").replace("s[t] += s[t + 8];", "\n    if (n > 0) { s[t] += s[t + 8]; }\n");
+    let text = migrated(&kernel(&tail, "64"), &[]);
+    assert!(text.contains("if (n > 0) { partial += warp.shfl_down(partial, 8); }\n"), "{text}");
+}
+
+#[test]
 fn a_site_two_macros_deep_is_written_out_where_its_uses_differ() {
     let macros = "#define VOTES(p) __ballot(p)\n#define COUNT(p) __popc(VOTES(p))\n";
     let body = "\n  out[threadIdx.x] = COUNT(in[0]);\n  if (threadIdx.x < 5) out[64 + threadIdx.x] = COUNT(in[1]);\n";

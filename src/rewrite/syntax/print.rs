@@ -66,6 +66,12 @@ impl<'a> Printer<'_, 'a> {
     /// `shift` takes the owner of the body from its old indentation to its new one.
     fn braced(&mut self, body: &Body<'a>, shift: Shift) -> Attempt<()> {
         self.out.push(b'{');
+        if let Some((only, closing)) = self.lone_statement_on_its_line(body) {
+            self.out.extend(self.bytes(only.lead));
+            self.node(only, shift, false)?;
+            self.out.extend([self.bytes(closing), b"}"].concat());
+            return Ok(());
+        }
         if let Some(braces) = body.braces {
             self.out.extend(self.bytes(braces.opening));
         }
@@ -80,6 +86,16 @@ impl<'a> Printer<'_, 'a> {
         }
         self.out.push(b'}');
         Ok(())
+    }
+
+    /// For `{ x = y; }`, where at most an expression has changed: the statement, and the text before the `}`.
+    fn lone_statement_on_its_line<'b>(&self, body: &'b Body<'a>) -> Option<(&'b Node<'a>, Span)> {
+        let (Some(braces), [only @ Node { kind: Kind::Simple { .. }, .. }]) = (body.braces, &body.nodes[..]) else {
+            return None;
+        };
+        let inside = Span { end: braces.closing.end, ..braces.opening };
+        let was_alone = only.lead.start == inside.start && only.span.end == braces.closing.start;
+        (was_alone && only.is_unchanged() && !self.bytes(inside).contains(&b'\n')).then_some((only, braces.closing))
     }
 
     /// The indentation of a statement that is still in the body that it was written in.
