@@ -104,6 +104,8 @@ fn judge(path: &Path) -> Result<(), Failure> {
     let text = String::from_utf8_lossy(&fs::read(path).unwrap()).replace('\u{feff}', "");
     let text =
         text.replace("#include \"harness.h\"", &include_str!("../../testdata/harness.h").replace("#pragma once", ""));
+    // The host compiler defines this, and some cases test it to stand for another build.
+    let text = format!("#define __SANITIZE_ADDRESS__ 1\n{text}");
     let unit = parse_text(&text).unwrap().1;
     let launches = recording::record(&text, &unit).map_err(Failure::NotRun)?;
     assert!(!launches.is_empty(), "{} launches nothing", path.display());
