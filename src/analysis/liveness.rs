@@ -21,9 +21,12 @@ type Reader = (Active, Option<usize>);
 /// The conditions of the next trip say nothing of this one's.
 const NEXT_TRIP: Reader = (Active::EVERYONE, None);
 
+/// No access is cut into pieces of more bytes than this.
+const LARGEST_GRAIN: i64 = 16;
+
 #[derive(Clone, Default)]
 struct LiveBytes {
-    /// Offsets by the symbolic part of their address.
+    /// Offsets by the symbolic part of their address. The first byte of a grain stands for the rest.
     bytes: FxHashMap<Sym, FxHashMap<i64, SmallVec<[Reader; 2]>>>,
     all: bool,
 }
@@ -32,6 +35,7 @@ struct Walk<'w, 'u> {
     trace: &'w Trace<'u>,
     algebra: &'w Algebra,
     any_mixed: bool,
+    grains: FxHashMap<Sym, i64>,
     used: FxHashMap<Sym, Threads>,
     regions: FxHashMap<Sym, LiveBytes>,
     readers: Vec<Threads>,
@@ -44,6 +48,7 @@ pub fn live_readers(trace: &Trace, algebra: &Algebra) -> Vec<Threads> {
         trace,
         algebra,
         any_mixed: trace.regions.values().any(|region| region.mixed),
+        grains: grains(trace, algebra),
         used: FxHashMap::default(),
         regions: FxHashMap::default(),
         readers: vec![Threads::default(); trace.accesses.len()],
@@ -54,6 +59,19 @@ pub fn live_readers(trace: &Trace, algebra: &Algebra) -> Vec<Threads> {
     }
     walk.over(0..trace.accesses.len(), &trace.repeats);
     walk.readers
+}
+
+/// For each region, the largest power of two that divides the known offset and the width of each access.
+fn grains(trace: &Trace, algebra: &Algebra) -> FxHashMap<Sym, i64> {
+    let (mut bits_of_tables, mut grains) = (FxHashMap::default(), FxHashMap::default());
+    for Access { region, address, bytes, .. } in &trace.accesses {
+        let bits_of_table = || algebra.tables.values(address.table).iter().fold(0, |bits, value| bits | value);
+        let grain: &mut i64 = grains.entry(*region).or_insert(LARGEST_GRAIN);
+        let bits =
+            *grain | bytes | address.constant | *bits_of_tables.entry(address.table).or_insert_with(bits_of_table);
+        *grain = 1 << bits.trailing_zeros();
+    }
+    grains
 }
 
 impl Walk<'_, '_> {
@@ -133,9 +151,12 @@ impl Walk<'_, '_> {
             readers = readers & self.used.get(&access.result).copied().unwrap_or_default();
         }
         live.all |= !readers.is_empty() && (algebra.varies(access.address.sym) || access.bytes > 64);
-        for thread in readers.iter().filter(|_| !live.all) {
-            let bytes = live.bytes.entry(access.address.sym).or_default();
-            for byte in bytes_of(algebra, access, thread) {
+        if live.all || readers.is_empty() {
+            return readers;
+        }
+        let (bytes, grain) = (live.bytes.entry(access.address.sym).or_default(), self.grains[&access.region]);
+        for thread in readers.iter() {
+            for byte in bytes_of(algebra, access, thread, grain) {
                 let known = bytes.entry(byte).or_default();
                 match known.iter_mut().rev().take(4).find(|reader| reader.0 == access.active) {
                     Some(reader) => reader.1 = reader.1.filter(|&other| agree(algebra, access.active, other, thread)),
@@ -151,11 +172,13 @@ impl Walk<'_, '_> {
         let is_exact = !live.all
             && !algebra.varies(access.address.sym)
             && live.bytes.iter().all(|(sym, bytes)| *sym == access.address.sym || bytes.is_empty());
-        let bytes = live.bytes.entry(access.address.sym).or_default();
-        let is_live =
-            |&thread: &usize| !is_exact || bytes_of(algebra, access, thread).any(|it| bytes.contains_key(&it));
+        if !is_exact {
+            return mark(algebra, &mut self.used, value, access.active, *algebra.threads(access.active));
+        }
+        let (bytes, grain) = (live.bytes.entry(access.address.sym).or_default(), self.grains[&access.region]);
+        let is_live = |&thread: &usize| bytes_of(algebra, access, thread, grain).any(|it| bytes.contains_key(&it));
         let writers: Threads = algebra.threads(access.active).iter().filter(is_live).collect();
-        for writer in writers.iter().filter(|_| is_exact) {
+        for writer in writers.iter() {
             // A store hides older ones from each read that runs only if the store has, as on one trip of a loop.
             let is_hidden = |&(active, reader): &Reader| {
                 let literals = algebra.literals(access.active);
@@ -165,7 +188,7 @@ impl Walk<'_, '_> {
                         None => literals.iter().all(|literal| !algebra.varies(literal.sym)),
                     }
             };
-            for byte in bytes_of(algebra, access, writer) {
+            for byte in bytes_of(algebra, access, writer, grain) {
                 let Some(readers) = bytes.get_mut(&byte) else { continue };
                 readers.retain(|reader| !is_hidden(reader));
                 if readers.is_empty() {
@@ -182,9 +205,9 @@ fn agree(algebra: &Algebra, active: Active, a: usize, b: usize) -> bool {
     algebra.literals(active).iter().all(|literal| algebra.class(literal.sym, a) == algebra.class(literal.sym, b))
 }
 
-fn bytes_of(algebra: &Algebra, access: &Access, thread: usize) -> impl Iterator<Item = i64> + use<> {
+fn bytes_of(algebra: &Algebra, access: &Access, thread: usize, grain: i64) -> impl Iterator<Item = i64> + use<> {
     let first = algebra.at(access.address, thread);
-    (0..access.bytes.min(64)).map(move |byte| first.wrapping_add(byte))
+    (0..access.bytes.min(64)).step_by(grain as usize).map(move |byte| first.wrapping_add(byte))
 }
 
 /// Each value that is stored or decides something, with the threads for which it is.

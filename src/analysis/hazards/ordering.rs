@@ -1,9 +1,9 @@
 //! What orders two accesses: the waits between them, and the protocols that threads build from atomics.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Finder, Pair, Pass, WINDOW};
-use crate::analysis::domain::{Active, Algebra, Literal, Taint};
+use crate::analysis::domain::{Active, Algebra, Int, Literal, Taint};
 use crate::analysis::trace::{Access, Cover, Trace, Wait};
 use crate::analysis::{Facts, Fault};
 use crate::source::Loc;
@@ -14,6 +14,8 @@ pub(super) struct Order {
     /// Indices into `Trace::waits`: those of the whole block, and those that hold the whole of each warp.
     of_block: Vec<usize>,
     of_warps: Vec<usize>,
+    /// For each known mask, the widest aligned group of lanes that it names for every thread.
+    mask_spans: FxHashMap<Int, usize>,
     has_pairs: bool,
     /// Some thread waits for a signal.
     has_listener: bool,
@@ -30,7 +32,13 @@ impl Order {
         let split: FxHashSet<Loc> =
             facts.defects.iter().filter(|it| it.fault == Fault::SplitBarrier).map(|it| it.site).collect();
         let (mut of_block, mut of_warps, mut parts) = (Vec::new(), Vec::new(), Vec::new());
+        let mut mask_spans = FxHashMap::default();
         for (at, wait) in waits.iter().enumerate() {
+            if let Cover::Mask(mask) = wait.cover
+                && mask.is_known()
+            {
+                mask_spans.entry(mask).or_insert_with(|| span_of(algebra, mask));
+            }
             let is_by_all = algebra.mask_id(wait.active) == algebra.mask_id(Active::EVERYONE);
             let holds_warps = match wait.cover {
                 Cover::Tile(size) => size % WARP_SIZE == 0 && is_by_all,
@@ -49,6 +57,7 @@ impl Order {
         Order {
             of_block,
             of_warps,
+            mask_spans,
             has_pairs: waits.iter().any(|wait| wait.paired),
             has_listener: waits.iter().any(|wait| matches!(wait.cover, Cover::Protocol | Cover::Perhaps)),
             parts,
@@ -56,6 +65,17 @@ impl Order {
             signals,
         }
     }
+}
+
+fn span_of(algebra: &Algebra, mask: Int) -> usize {
+    let names_group = |size: usize, thread: usize| group_of(size, thread) & !(algebra.at(mask, thread) as u32) == 0;
+    let mut sizes = (1..=WARP_SIZE.ilog2()).rev().map(|bits| 1 << bits);
+    sizes.find(|&size| (0..algebra.tables.size).all(|thread| names_group(size, thread))).unwrap_or(1)
+}
+
+/// The lanes of the thread's aligned group.
+fn group_of(size: usize, thread: usize) -> u32 {
+    ALL_LANES >> (WARP_SIZE - size) << (lane_of(thread) / size * size)
 }
 
 /// Those of the times that lie in the range, both ends included.
@@ -190,10 +210,23 @@ impl<'r, 'u> Finder<'r, 'u> {
         match wait.cover {
             Cover::Grid | Cover::Block | Cover::Protocol | Cover::Signal | Cover::Perhaps => ALL_LANES,
             _ if waiters >> lane_of(thread) & 1 == 0 => 0,
-            Cover::Tile(size @ ..WARP_SIZE) => waiters & ((1 << size) - 1) << (lane_of(thread) / size * size),
+            Cover::Tile(size @ ..WARP_SIZE) => waiters & group_of(size, thread),
             Cover::Mask(mask) if mask.is_known() => waiters & self.algebra.at(mask, thread) as u32,
             Cover::Tile(_) | Cover::Mask(_) | Cover::Converged => waiters,
         }
+    }
+
+    /// Whether the wait orders all lanes that make the accesses, within aligned groups of `span` threads. It spares a
+    /// look at each pair.
+    pub(super) fn holds_groups(&self, wait: &Wait, accesses: [&Access; 2], span: usize) -> bool {
+        let held = match wait.cover {
+            Cover::Tile(size) if size.is_power_of_two() => size,
+            Cover::Tile(_) => 1,
+            Cover::Mask(mask) if mask.is_known() => self.order.mask_spans[&mask],
+            _ => WARP_SIZE,
+        };
+        let waiters = self.algebra.threads(wait.active);
+        held >= span.min(WARP_SIZE) && accesses.iter().all(|it| self.algebra.threads(it.active).is_subset(waiters))
     }
 
     pub(super) fn covers(&self, wait: &Wait, (a, b): Pair) -> bool {

@@ -3,12 +3,32 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use crate::analysis::domain::{Algebra, Int, Partition, Table, gcd};
+use crate::analysis::domain::{Algebra, Int, Partition, Sym, Table, gcd};
 
 /// Threads with one address.
 pub type Class = Rc<[u16]>;
-pub type Meetings = Rc<[(Class, Class)]>;
+
+#[derive(Clone, Default)]
+pub struct Meetings {
+    classes: Rc<[(Class, Class)]>,
+    /// Threads that meet are in one aligned group of this size.
+    pub span: usize,
+}
+
+impl Meetings {
+    fn of(classes: Vec<(Class, Class)>) -> Meetings {
+        // A class is in rising order.
+        let differing = |(x, y): &(Class, Class)| x[0].min(y[0]) ^ x[x.len() - 1].max(y[y.len() - 1]);
+        let span = (usize::from(classes.iter().map(differing).max().unwrap_or(0)) + 1).next_power_of_two();
+        Meetings { classes: classes.into(), span }
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, (Class, Class)> {
+        self.classes.iter()
+    }
+}
 
 /// An address, and how many bytes are touched from there.
 pub type Extent = (Int, i64);
@@ -58,9 +78,9 @@ impl Overlaps {
                         .map(|(_, others)| (threads.clone(), others.clone())),
                 );
             }
-            self.meetings.insert(key, meetings.into());
+            self.meetings.insert(key, Meetings::of(meetings));
         }
-        Some(self.meetings[&key].clone()).filter(|meetings| !meetings.is_empty())
+        Some(self.meetings[&key].clone()).filter(|meetings| !meetings.classes.is_empty())
     }
 
     fn classes(&mut self, algebra: &Algebra, table: Table, partition: Partition) -> Classes {
@@ -78,35 +98,79 @@ impl Overlaps {
     }
 }
 
-/// Tells whether two threads can overlap for some values of the symbols.
-pub fn possible(algebra: &Algebra, (a, a_bytes): Extent, (b, b_bytes): Extent) -> impl Fn(usize, usize) -> bool {
-    let (a_terms, b_terms) = (algebra.terms(a.sym), algebra.terms(b.sym));
-    let (common, own): (Vec<_>, Vec<_>) = a_terms.iter().copied().partition(|term| b_terms.contains(term));
-    let loose: Vec<_> = own
-        .into_iter()
-        .chain(
-            b_terms.iter().filter(|term| !a_terms.contains(term)).map(|&(term, factor)| (term, factor.wrapping_neg())),
-        )
-        .collect();
-    move |first, second| {
-        let parted = common.iter().filter(|&&(term, _)| algebra.class(term, first) != algebra.class(term, second));
-        let unknowns = loose
-            .iter()
-            .copied()
-            .chain(parted.flat_map(|&(term, factor)| [(term, factor), (term, factor.wrapping_neg())]));
-        let (mut stride, mut low, mut high) = (0, 0i128, 0i128);
-        for (term, factor) in unknowns {
-            let (least, most) = algebra.traits(term).range;
-            let ends = [least, most].map(|end| i128::from(end) * i128::from(factor));
-            (stride, low, high) = (
-                gcd(stride, factor),
-                low.saturating_add(ends[0].min(ends[1])),
-                high.saturating_add(ends[0].max(ends[1])),
-            );
+/// What an unknown part of a difference may be: a multiple of `stride`, from `low` to `high`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Spread {
+    stride: i64,
+    low: i128,
+    high: i128,
+}
+
+impl Spread {
+    fn of(algebra: &Algebra, term: Sym, factor: i64) -> Spread {
+        let (least, most) = algebra.traits(term).range;
+        let [a, b] = [least, most].map(|end| i128::from(end) * i128::from(factor));
+        Spread { stride: gcd(0, factor), low: a.min(b), high: a.max(b) }
+    }
+
+    fn plus(self, other: Spread) -> Spread {
+        Spread {
+            stride: gcd(self.stride, other.stride),
+            low: self.low.saturating_add(other.low),
+            high: self.high.saturating_add(other.high),
         }
-        let known = algebra.at(a, first).wrapping_sub(algebra.at(b, second));
-        let in_range =
-            low.saturating_add(known.into()) < b_bytes.into() && high.saturating_add(known.into()) > (-a_bytes).into();
-        in_range && (stride == 0 || known.rem_euclid(stride) < b_bytes || known.rem_euclid(stride) - stride > -a_bytes)
+    }
+}
+
+/// The difference of two addresses, without the names of its symbols. Many pairs of accesses share one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Gap {
+    tables: [Table; 2],
+    shift: i64,
+    bytes: [i64; 2],
+    /// From the terms that only one address has.
+    loose: Spread,
+    /// From the terms of both, for two threads that the partition parts.
+    parted: SmallVec<[(Partition, Spread); 2]>,
+}
+
+impl Gap {
+    pub fn between(algebra: &Algebra, (a, a_bytes): Extent, (b, b_bytes): Extent) -> Gap {
+        let (ours, theirs) = (algebra.terms(a.sym), algebra.terms(b.sym));
+        let (mut loose, mut parted) = (Spread::default(), SmallVec::<[(Partition, Spread); 2]>::new());
+        for &(term, factor) in theirs.iter().filter(|term| !ours.contains(term)) {
+            loose = loose.plus(Spread::of(algebra, term, factor.wrapping_neg()));
+        }
+        for &(term, factor) in &ours {
+            let (own, partition) = (Spread::of(algebra, term, factor), algebra.traits(term).partition);
+            if !theirs.contains(&(term, factor)) {
+                loose = loose.plus(own);
+            } else if algebra.varies(term) {
+                let both = own.plus(Spread::of(algebra, term, factor.wrapping_neg()));
+                match parted.iter_mut().find(|known| known.0 == partition) {
+                    Some(known) => known.1 = known.1.plus(both),
+                    None => parted.push((partition, both)),
+                }
+            }
+        }
+        let shift = a.constant.wrapping_sub(b.constant);
+        Gap { tables: [a.table, b.table], shift, bytes: [a_bytes, b_bytes], loose, parted }
+    }
+
+    /// Whether the two threads overlap for some values of the symbols.
+    pub fn can_close(&self, algebra: &Algebra, first: usize, second: usize) -> bool {
+        let (tables, [a_bytes, b_bytes]) = (&algebra.tables, self.bytes);
+        let mut spread = self.loose;
+        for &(partition, own) in &self.parted {
+            if tables.classes(partition)[first] != tables.classes(partition)[second] {
+                spread = spread.plus(own);
+            }
+        }
+        let [ours, theirs] = self.tables.map(|table| tables.values(table));
+        let known = ours[first].wrapping_sub(theirs[second]).wrapping_add(self.shift);
+        let Spread { stride, low, high } = spread;
+        low.saturating_add(known.into()) < b_bytes.into()
+            && high.saturating_add(known.into()) > (-a_bytes).into()
+            && (stride <= b_bytes || known.rem_euclid(stride) < b_bytes || known.rem_euclid(stride) - stride > -a_bytes)
     }
 }

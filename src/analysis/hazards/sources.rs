@@ -138,10 +138,12 @@ impl Finder<'_, '_> {
         let (store, read) = (&self.trace.accesses[first], &self.trace.accesses[second]);
         let writers = *self.algebra.threads(store.active);
         let in_warp = self.is_within_warps(store, read, writers | readers);
-        let can_meet = overlap::possible(self.algebra, (store.address, store.bytes), (read.address, read.bytes));
+        let gap = overlap::Gap::between(self.algebra, (store.address, store.bytes), (read.address, read.bytes));
         let pairs = readers.iter().take(2).flat_map(|u| writers.iter().map(move |t| (t, u)));
         let mut pairs = pairs
-            .filter(|&(t, u): &Pair| t != u && (warp_of(t) == warp_of(u)) == in_warp && can_meet(t, u))
+            .filter(|&(t, u): &Pair| {
+                t != u && (warp_of(t) == warp_of(u)) == in_warp && gap.can_close(self.algebra, t, u)
+            })
             .take(MOST_TRIES);
         let Some(pair) = pairs.find(|&pair| self.collides(store, read, pair, &[])) else { return false };
         if !in_warp && self.is_handed_over(first, second) || self.is_locked(first, second) {

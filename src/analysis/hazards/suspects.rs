@@ -7,18 +7,39 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Finder, Pair, Pass, Texts, overlap};
-use crate::analysis::domain::{Int, Sym, Taint};
+use super::overlap::Gap;
+use super::{Finder, Pair, Pass, Texts};
+use crate::analysis::domain::{Algebra, Int, Sym, Taint, Threads};
 use crate::analysis::trace::{Access, Action};
 use crate::analysis::{Reach, Uniformity};
 use crate::source::Loc;
-use crate::warp::{ALL_LANES, LAST_LANE, MOST_WARPS, WARP_SIZE, lane_of, warp_of};
+use crate::warp::{LAST_LANE, MOST_WARPS, WARP_SIZE, lane_of, warp_of};
 
 /// Pairs past this many are taken to be possible without a look at their guards.
 const MOST_TRIES: usize = 64;
 
-/// For each thread, the lanes of its warp that it may meet.
-type Partners = Rc<[u32]>;
+#[derive(Clone)]
+struct Partners {
+    /// For each thread, the lanes of its warp that it may meet.
+    lanes: Rc<[u32]>,
+    /// The threads that have any.
+    threads: Threads,
+    /// Lanes that may meet are in one aligned group of this size.
+    span: usize,
+}
+
+impl Partners {
+    /// `None` if nobody has a partner.
+    fn of(lanes: Vec<u32>) -> Option<Partners> {
+        let threads: Threads = (0..lanes.len()).filter(|&thread| lanes[thread] != 0).collect();
+        let differing = |thread: usize| {
+            let ends = [lanes[thread].trailing_zeros(), lanes[thread].ilog2()];
+            ends.into_iter().fold(0, |bits, end| bits | end as usize ^ lane_of(thread))
+        };
+        let span = (threads.iter().map(differing).max()? + 1).next_power_of_two();
+        Some(Partners { lanes: lanes.into(), threads, span })
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Suspects {
@@ -26,8 +47,10 @@ pub(super) struct Suspects {
     pub legacy_site: Option<Loc>,
     /// The bits in which two lanes may differ that collide, as far as that is reported.
     distances: FxHashMap<Texts, usize>,
-    /// By both addresses with the second's constant taken out, their widths, and the warps that were looked at.
-    partners: FxHashMap<([Int; 2], [i64; 2], u32), Partners>,
+    /// By both addresses with the second's constant and their symbol taken out, and their widths.
+    exact: FxHashMap<([Int; 2], [i64; 2]), Option<Partners>>,
+    /// By the warps that were looked at. Two regions have no gap.
+    possible: FxHashMap<(Option<Gap>, u32), Option<Partners>>,
 }
 
 impl Finder<'_, '_> {
@@ -70,11 +93,17 @@ impl Finder<'_, '_> {
         if first == second || reported == LAST_LANE || !self.is_warp_memory(a, b) && !self.may_exchange(first, second) {
             return;
         }
-        let Some(partners) = self.partners(a, b) else { return };
+        let Some(partners) = self.partners(a, b).filter(|partners| partners.span > reported + 1) else { return };
         let waits = self.waits_between(first, second, true);
+        if waits.iter().any(|wait| self.holds_groups(wait, [a, b], partners.span)) {
+            return;
+        }
         let (mut distance, mut tries) = (reported, 0);
-        for t in algebra.threads(a.active).iter() {
-            let mut lanes = partners[t] & algebra.threads(b.active).0[warp_of(t)];
+        for t in (*algebra.threads(a.active) & partners.threads).iter() {
+            if distance + 1 == partners.span {
+                break;
+            }
+            let mut lanes = partners.lanes[t] & algebra.threads(b.active).0[warp_of(t)];
             for wait in &waits {
                 if lanes != 0 {
                     lanes &= !self.lanes_covered(wait, t);
@@ -107,47 +136,48 @@ impl Finder<'_, '_> {
     /// `None` if no two lanes can meet.
     fn partners(&mut self, a: &Access, b: &Access) -> Option<Partners> {
         let algebra = self.algebra;
-        let is_exact = a.address.sym == b.address.sym && algebra.uniformity_of(a.address.sym) >= Uniformity::WARP;
-        let warps = if is_exact { ALL_LANES } else { self.sampled_warps(a, b) };
-        let addresses = [a.address, b.address].map(|address| address.plus(b.address.constant.wrapping_neg()));
-        let key = (addresses, [a.bytes, b.bytes], warps);
-        if !self.suspects.partners.contains_key(&key) {
-            let partners = if is_exact { self.exact_partners(a, b) } else { self.possible_partners(a, b, warps) };
-            let partners = if partners.iter().all(|&lanes| lanes == 0) { Vec::new() } else { partners };
-            self.suspects.partners.insert(key, partners.into());
+        if a.address.sym == b.address.sym && algebra.uniformity_of(a.address.sym) >= Uniformity::WARP {
+            let addresses = [a, b].map(|it| it.address.without_sym().plus(b.address.constant.wrapping_neg()));
+            let key = (addresses, [a.bytes, b.bytes]);
+            if !self.suspects.exact.contains_key(&key) {
+                let partners = self.exact_partners(a, b);
+                self.suspects.exact.insert(key, Partners::of(partners));
+            }
+            return self.suspects.exact[&key].clone();
         }
-        Some(self.suspects.partners[&key].clone()).filter(|partners| !partners.is_empty())
-    }
-
-    /// One bit a warp. Warps are laid out alike, so the first two and the last stand for all.
-    fn sampled_warps(&self, a: &Access, b: &Access) -> u32 {
-        let (ours, theirs) = (self.algebra.threads(a.active), self.algebra.threads(b.active));
-        let warps = || (0..MOST_WARPS).filter(|&warp| ours.0[warp] != 0 && theirs.0[warp] != 0);
-        warps().take(2).chain(warps().next_back()).fold(0, |all, warp| all | 1 << warp)
+        let gap = (a.region == b.region).then(|| Gap::between(algebra, (a.address, a.bytes), (b.address, b.bytes)));
+        let known = self.suspects.possible.entry((gap, sampled_warps(algebra, a, b)));
+        known.or_insert_with_key(|(gap, warps)| Partners::of(possible_partners(algebra, gap.as_ref(), *warps))).clone()
     }
 
     fn exact_partners(&mut self, a: &Access, b: &Access) -> Vec<u32> {
         let meetings = self.overlaps.certain(self.algebra, (a.address, a.bytes), (b.address, b.bytes), false);
         let mut partners = vec![0; if meetings.is_some() { self.algebra.tables.size } else { 0 }];
         for (ours, theirs) in meetings.iter().flat_map(|meetings| meetings.iter()) {
-            let theirs: crate::analysis::domain::Threads = theirs.iter().map(|&u| usize::from(u)).collect();
+            let theirs: Threads = theirs.iter().map(|&u| usize::from(u)).collect();
             for t in ours.iter().map(|&t| usize::from(t)) {
                 partners[t] |= theirs.0[warp_of(t)] & !(1 << lane_of(t));
             }
         }
         partners
     }
+}
 
-    fn possible_partners(&self, a: &Access, b: &Access, warps: u32) -> Vec<u32> {
-        let size = self.algebra.tables.size;
-        let can_meet = overlap::possible(self.algebra, (a.address, a.bytes), (b.address, b.bytes));
-        let mut partners = vec![0; size];
-        for t in (0..size).filter(|&t| warps >> warp_of(t) & 1 == 1) {
-            let first = t - lane_of(t);
-            for u in (first..size.min(first + WARP_SIZE)).filter(|&u| u != t) {
-                partners[t] |= u32::from(a.region != b.region || can_meet(t, u)) << lane_of(u);
-            }
+/// One bit a warp. Warps are laid out alike, so the first two and the last stand for all.
+fn sampled_warps(algebra: &Algebra, a: &Access, b: &Access) -> u32 {
+    let (ours, theirs) = (algebra.threads(a.active), algebra.threads(b.active));
+    let warps = || (0..MOST_WARPS).filter(|&warp| ours.0[warp] != 0 && theirs.0[warp] != 0);
+    warps().take(2).chain(warps().next_back()).fold(0, |all, warp| all | 1 << warp)
+}
+
+fn possible_partners(algebra: &Algebra, gap: Option<&Gap>, warps: u32) -> Vec<u32> {
+    let size = algebra.tables.size;
+    let mut partners = vec![0; size];
+    for t in (0..size).filter(|&t| warps >> warp_of(t) & 1 == 1) {
+        let first = t - lane_of(t);
+        for u in (first..size.min(first + WARP_SIZE)).filter(|&u| u != t) {
+            partners[t] |= u32::from(gap.is_none_or(|gap| gap.can_close(algebra, t, u))) << lane_of(u);
         }
-        partners
     }
+    partners
 }

@@ -6,7 +6,7 @@ use crate::analysis::trace::{self, Access, Action, Cover, Memory, Wait};
 use crate::analysis::{Debt, Defect, Fault, Reach, Witness, liveness};
 use crate::assumption::AssumptionId;
 use crate::ir::BinaryOp;
-use crate::warp::warp_of;
+use crate::warp::{WARP_SIZE, warp_of};
 
 /// How many pairs of threads are tried for one pair of accesses.
 const MOST_THREAD_PAIRS: usize = 2048;
@@ -44,16 +44,20 @@ impl Finder<'_, '_> {
         }
         let is_loose =
             |wait: &Wait| matches!(wait.cover, Cover::Mask(mask) if self.algebra.taint(mask).has(Taint::ACTIVE_MASK));
+        let holds_lanes = |wait: &&Wait| !is_loose(wait) && self.holds_groups(wait, [a, b], meetings.span);
         // Within a warp, and between warps.
-        let is_wanted = [self.may_race_in_warp(first, second), self.may_cross_warps(first, second)];
+        let is_wanted = [
+            !waits.iter().any(holds_lanes) && self.may_race_in_warp(first, second),
+            meetings.span > WARP_SIZE && self.may_cross_warps(first, second),
+        ];
         let (mut found, mut tries) = ([None; 2], is_wanted.map(|is_wanted| if is_wanted { 0 } else { MOST_TRIES }));
         let mut loose_wait = None;
-        for pair in thread_pairs(meetings, self.algebra.threads(a.active), self.algebra.threads(b.active)) {
+        let mut pairs = thread_pairs(meetings, self.algebra.threads(a.active), self.algebra.threads(b.active));
+        while tries != [MOST_TRIES; 2]
+            && let Some(pair) = pairs.next()
+        {
             let crosses = warp_of(pair.0) != warp_of(pair.1);
             let kind = usize::from(crosses);
-            if tries == [MOST_TRIES; 2] {
-                break;
-            }
             let covering = || waits.iter().filter(|wait| self.covers(wait, pair));
             if tries[kind] == MOST_TRIES
                 || covering().any(|wait| !is_loose(wait))
@@ -314,9 +318,11 @@ impl Finder<'_, '_> {
         let (a, b) = (&self.trace.accesses[write], &self.trace.accesses[read]);
         let threads: Vec<usize> = self.algebra.threads(b.active).iter().collect();
         let Action::Write(value) = a.action else { return };
-        let can_meet = overlap::possible(self.algebra, (a.address, a.bytes), (b.address, b.bytes));
+        let gap = overlap::Gap::between(self.algebra, (a.address, a.bytes), (b.address, b.bytes));
         let is_pair = |&(t, u): &Pair| {
-            warp_of(t) == warp_of(u) && can_meet(t, u) && (self.is_library || !self.same_value((value, t), (value, u)))
+            warp_of(t) == warp_of(u)
+                && gap.can_close(self.algebra, t, u)
+                && (self.is_library || !self.same_value((value, t), (value, u)))
         };
         let pair = threads.windows(2).map(|pair| (pair[0], pair[1])).find(is_pair);
         if let Some(pair) = pair.filter(|_| self.is_warp_memory(a, b) && !self.has_wait_between(write, read)) {
