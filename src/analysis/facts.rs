@@ -62,8 +62,12 @@ pub struct FunctionFacts {
     pub callers: BTreeSet<(Loc, Loc)>,
     /// What these facts rest on besides `shapes`.
     pub suppositions: BTreeSet<Assumption>,
+    /// The same for its calls that have no body in sight and are given no shared memory. Few fixes rest on those.
+    pub unseen_calls: BTreeSet<Assumption>,
     /// Lost code or an ended budget left facts out, here or in a caller. Nothing may be proved from their absence.
     pub incomplete: bool,
+    /// Where, if it was not the budget.
+    pub hidden_code: Option<Span>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -169,7 +169,9 @@ impl Facts {
             known.kernels.extend(function.kernels.iter().cloned());
             known.callers.extend(&function.callers);
             known.suppositions.extend(function.suppositions.iter().cloned());
+            known.unseen_calls.extend(function.unseen_calls.iter().cloned());
             known.incomplete |= function.incomplete;
+            known.hidden_code = known.hidden_code.or(function.hidden_code);
             known.rests_on_guess |= function.rests_on_guess;
         }
         other.sites.iter().for_each(|(loc, site)| self.note_site(*loc, site.clone()));

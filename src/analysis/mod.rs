@@ -58,10 +58,8 @@ pub struct UnitFacts {
 pub fn analyze(unit: &Unit, options: &Options) -> UnitFacts {
     let survey = Survey::of(unit);
     let mut runner = Runner::new(unit, &survey, options);
-    let mut result = UnitFacts { listed: listed_sites(unit, &survey), ..UnitFacts::default() };
-    for root in roots::launched(unit) {
-        result.launched.absorb(&runner.facts_of(&root));
-    }
+    let launched = runner.facts_of_all(roots::launched(unit));
+    let mut result = UnitFacts { launched, listed: listed_sites(unit, &survey), ..UnitFacts::default() };
     result.launched.settle();
     let mut reached: BTreeSet<Loc> = result.launched.functions.keys().copied().collect();
     let mut instantiated = BTreeSet::new();

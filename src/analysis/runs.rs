@@ -42,6 +42,10 @@ pub struct Runner<'u> {
     families: BTreeSet<(Loc, Block, u64)>,
     /// The roots with something to fix.
     faulty: BTreeSet<Loc>,
+    /// The functions that hold their faults.
+    mended: BTreeSet<Loc>,
+    /// An extent of one of these sizes may come from a macro that another build defines otherwise.
+    changeable_sizes: BTreeSet<u32>,
     pub doubtful: BTreeSet<Loc>,
     /// Roots of which some instances were left out.
     pub sampled: BTreeSet<Loc>,
@@ -58,6 +62,8 @@ impl<'u> Runner<'u> {
             met_flags: false,
             families: BTreeSet::new(),
             faulty: BTreeSet::new(),
+            mended: BTreeSet::new(),
+            changeable_sizes: unit.macros.iter().filter_map(|known| known.changeable_size).collect(),
             doubtful: BTreeSet::new(),
             sampled: BTreeSet::new(),
         }
@@ -72,7 +78,11 @@ impl<'u> Runner<'u> {
         }
         self.met_flags = false;
         let mut facts = self.in_each_shape(root);
-        self.faulty.extend(family::needs_fix(&facts).then_some(key));
+        if family::needs_fix(&facts) {
+            self.faulty.insert(key);
+            self.mended.extend(facts.hazards.iter().map(|hazard| hazard.function));
+            self.mended.extend(facts.defects.iter().filter_map(|it| Some(facts.sites.get(&it.site)?.function)));
+        }
         // A flag that picks between two layouts hides the addresses of both, so one instance is tried too.
         if self.met_flags && self.survey[root.function].uses.warp_memory {
             facts.absorb(&self.in_each_shape(&Root { flags_off: true, ..root.clone() }));
@@ -150,7 +160,10 @@ impl<'u> Runner<'u> {
                     all.absorb(&run);
                     all
                 };
-                runs.reduce(join).unwrap_or_default()
+                let facts = runs.reduce(join).unwrap_or_default();
+                let block = root.block.map(|extent| extent.filter(|extent| !self.changeable_sizes.contains(extent)));
+                let is_open = block != root.block && self.is_for_fix(root, &facts);
+                if is_open { self.with_family(&Root { block, ..root.clone() }, facts) } else { facts }
             }
             Shapes::Guessed(attempts) => {
                 let mut first = None;
@@ -167,9 +180,35 @@ impl<'u> Runner<'u> {
         }
     }
 
+    /// Whether the run holds something to mend, or code that is mended for another run's sake.
+    fn is_for_fix(&self, root: &Root, facts: &Facts) -> bool {
+        family::needs_fix(facts) || self.faulty.contains(&self.unit[root.function].key) || self.meets_fix(facts)
+    }
+
+    fn meets_fix(&self, facts: &Facts) -> bool {
+        facts.functions.keys().any(|key| self.mended.contains(key))
+    }
+
+    /// The facts of each root. One that came before the fault in its code was known is run again, with its family.
+    pub fn facts_of_all(&mut self, roots: Vec<Root>) -> Facts {
+        let (mut all, mut guessed) = (Facts::default(), Vec::new());
+        for root in roots {
+            let facts = self.facts_of(&root);
+            match facts.functions.values().any(|function| function.rests_on_guess) && facts.skipped.is_empty() {
+                true => guessed.push((root, facts)),
+                false => all.absorb(&facts),
+            }
+        }
+        for (root, facts) in guessed {
+            let again = self.is_for_fix(&root, &facts).then(|| self.facts_of(&root));
+            all.absorb(&again.filter(|again| !again.functions.is_empty()).unwrap_or(facts));
+        }
+        all
+    }
+
     /// Adds the other shapes to the facts of a guessed one, if a fix will need them and the budget allows.
     fn with_family(&mut self, root: &Root, mut facts: Facts) -> Facts {
-        if !family::needs_fix(&facts) || !facts.skipped.is_empty() {
+        if !self.is_for_fix(root, &facts) || !facts.skipped.is_empty() {
             facts.functions.values_mut().for_each(|function| function.rests_on_guess = true);
             return facts;
         }
@@ -288,7 +327,8 @@ impl FunctionFacts {
         FunctionFacts {
             name: function.name.clone(),
             span: function.span,
-            incomplete: function.damaged,
+            incomplete: function.hidden_code.is_some(),
+            hidden_code: function.hidden_code,
             ..FunctionFacts::default()
         }
     }

@@ -54,6 +54,7 @@ impl Bystanders {
         let kernels = unit.functions.iter_mut().filter(|function| function.space == Space::Kernel);
         for kernel in kernels.filter(|kernel| self.0.binary_search(&kernel.span).is_ok()) {
             (kernel.body.kind, kernel.damaged) = (StmtKind::Lost(Vec::new()), true);
+            kernel.hidden_code = Some(kernel.span);
         }
     }
 }

@@ -139,6 +139,7 @@ impl Stage<'_> {
                 break;
             }
             files.extend(overlay(last.sources(), chosen.iter().map(Change::set)));
+            files.values().for_each(|bytes| log::trace!("trying this text:\n{}", String::from_utf8_lossy(bytes)));
             self.unamended = self.states.with(&files)?;
             last = self.rulings.amend(&self.unamended);
             taken.extend(chosen);

@@ -133,21 +133,21 @@ impl Layouts {
     }
 
     /// Visits the scalars of an object at `start` that begin within a range, each with its offset.
-    pub fn leaves(&self, ty: Ty, start: i64, within: &Range<i64>, visit: &mut impl FnMut(i64, Ty)) {
+    pub fn leaves(&self, ty: Ty, name: &str, start: i64, within: &Range<i64>, visit: &mut impl FnMut(i64, Ty, &str)) {
         match self[ty] {
             Kind::Array { element, length } => {
                 let stride = self.bytes(element).max(1) as i64;
                 let last = ((within.end - 1 - start).div_euclid(stride)).min(length as i64 - 1);
                 for index in (within.start - start).div_euclid(stride).max(0)..=last {
-                    self.leaves(element, start + index * stride, within, visit);
+                    self.leaves(element, name, start + index * stride, within, visit);
                 }
             }
             Kind::Record(_) => {
                 for member in self.members(ty) {
-                    self.leaves(member.ty, start + member.offset as i64, within, visit);
+                    self.leaves(member.ty, &member.name, start + member.offset as i64, within, visit);
                 }
             }
-            _ if within.contains(&start) => visit(start, ty),
+            _ if within.contains(&start) => visit(start, ty, name),
             _ => {}
         }
     }

@@ -21,4 +21,4 @@ pub use self::number::{Scalar, mix};
 pub use self::program::{FIRST_GLOBAL, Global, Op, Program, offset_of, region_of};
 pub use self::races::{Race, Racy};
 pub use self::run::{Fault, FaultKind, Grid, Run, Schedule, Settings, Store};
-pub use self::world::{Data, PAGE_BYTES, Recipe, World};
+pub use self::world::{Data, Knob, PAGE_BYTES, Recipe, World};

@@ -198,6 +198,8 @@ pub struct Program {
     pub open_constants: Vec<(Name, bool)>,
     /// The integers that the code compares values with.
     pub thresholds: Vec<i64>,
+    /// How many elements each shared array has.
+    pub shared_lengths: Vec<u32>,
     /// A type or a callee that the source leaves open was chosen.
     pub has_guesses: bool,
     /// Some object of a hidden class is run as one number: see `lower::sketch`.

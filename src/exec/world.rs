@@ -1,12 +1,15 @@
 //! What global memory holds before a launch. It is made up page by page, when a run first touches it, and all runs of
 //! one input share it.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::layout::{Kind, Layouts, Ty};
 use super::number::{Scalar, mix};
 use super::program::{Global, Program, global_region, offset_of, region_of, start_of};
 use crate::ir::Name;
+use crate::warp::WARP_SIZE;
 
 pub const PAGE_BYTES: usize = 128;
 pub type PageBytes = [u8; PAGE_BYTES];
@@ -33,13 +36,25 @@ pub enum Data {
     Zeros,
 }
 
-#[derive(Clone, Debug)]
+/// Something that a recipe can set apart from the rest.
+#[derive(Clone, Copy, Debug)]
+pub enum Knob {
+    /// By its region.
+    Array(u64),
+    /// An integer in a variable or a class, by its address.
+    Field(u64),
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Recipe {
     pub seed: u64,
     /// Each array takes one of these.
     pub data: Vec<Data>,
     /// Each integer in a parameter or in a variable that is no array takes one of these.
     pub sizes: Vec<i64>,
+    /// The knobs that are set.
+    pub arrays: BTreeMap<u64, Data>,
+    pub fields: BTreeMap<u64, i64>,
 }
 
 struct Region<'p> {
@@ -53,6 +68,8 @@ struct Region<'p> {
 }
 
 pub struct World<'p> {
+    /// Those of the pages that have been made.
+    pub knobs: Vec<Knob>,
     recipe: Recipe,
     regions: FxHashMap<u64, Region<'p>>,
     pages: FxHashMap<u64, PageBytes>,
@@ -60,7 +77,7 @@ pub struct World<'p> {
 
 impl<'p> World<'p> {
     pub fn new(recipe: Recipe) -> World<'p> {
-        World { recipe, regions: FxHashMap::default(), pages: FxHashMap::default() }
+        World { knobs: Vec::new(), recipe, regions: FxHashMap::default(), pages: FxHashMap::default() }
     }
 
     /// Adds the parameters and the variables of a program, unless another version of it has.
@@ -134,10 +151,20 @@ impl<'p> World<'p> {
         let element = if is_untyped { Ty::of(hint) } else { region.element };
         let end = region.bytes.map_or(i64::MAX, |bytes| bytes as i64).min(first + PAGE_BYTES as i64);
         let stride = layouts.bytes(element).max(1) as i64;
+        if !holds_sizes && !self.knobs.iter().any(|knob| matches!(knob, Knob::Array(known) if *known == id)) {
+            self.knobs.push(Knob::Array(id));
+        }
         for index in first.div_euclid(stride)..=(end - 1).div_euclid(stride) {
-            layouts.leaves(element, index * stride, &(first..end), &mut |offset, leaf| {
+            // What a pointer to a class points at is often one object of settings.
+            let has_fields = holds_sizes || index == 0 && matches!(layouts[element], Kind::Record(_));
+            layouts.leaves(element, &name, index * stride, &(first..end), &mut |offset, leaf, field| {
                 let address = start.wrapping_add_signed(offset - first);
+                let is_field = has_fields && matches!(layouts[leaf], Kind::Number(it) if !it.is_float());
+                let named = is_field.then(|| warp_constant(field)).flatten();
+                self.knobs.extend((is_field && named.is_none()).then_some(Knob::Field(address)));
                 let bits = match layouts[leaf] {
+                    Kind::Number(Scalar::Bool) if let Some(set) = self.recipe.fields.get(&address) => *set as u64 & 1,
+                    _ if let Some(set) = named.or(self.recipe.fields.get(&address).copied()) => set as u64,
                     Kind::Pointer(element) => {
                         let (region, name) = (global_region(mix(address, 1)), name.clone());
                         let pointee = Region { name, layouts, element, bytes: None, holds_sizes: false, given: None };
@@ -157,6 +184,17 @@ impl<'p> World<'p> {
     }
 }
 
+/// Some programs pass the warp's width in with their settings. With any other value, they race.
+fn warp_constant(field: &str) -> Option<i64> {
+    let (name, width) = (field.to_ascii_lowercase().replace('_', ""), WARP_SIZE as i64);
+    match name.strip_prefix("warp")? {
+        "size" | "width" => Some(width),
+        "mask" => Some(width - 1),
+        "bits" | "shift" => Some(width.ilog2().into()),
+        _ => None,
+    }
+}
+
 impl Recipe {
     fn size(&self, address: u64, scalar: Scalar) -> u64 {
         let random = mix(self.seed, address);
@@ -170,7 +208,7 @@ impl Recipe {
     fn datum(&self, address: u64, index: i64, scalar: Scalar) -> u64 {
         let (random, of_region) = (mix(self.seed, address), mix(self.seed, region_of(address)));
         let below = |limit: u32| (random % u64::from(limit.max(1))) as i64;
-        let data = self.data[of_region as usize % self.data.len()];
+        let data = *self.arrays.get(&region_of(address)).unwrap_or(&self.data[of_region as usize % self.data.len()]);
         let whole = match data {
             Data::Below(limit) => below(limit),
             Data::UpTo(limit) => 1 + below(limit),

@@ -6,11 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::coverage::Coverage;
 use super::pool::Failure;
-use super::suppose;
 use super::unanalyzed::Unanalyzed;
 use super::worker::{CPU_SECONDS, MEMORY_BYTES};
 use crate::ir::Name;
-use crate::project::lexer::{Key, Lexer};
+use crate::project::lexer::Lexer;
 use crate::project::outline::Item;
 use crate::project::scan::{Branch, Signs};
 use crate::project::unread::IN_STRING;
@@ -238,75 +237,8 @@ impl<'p> Accounts<'p> {
         self.failure(Span { file, start: 0, end: 0 }).filter(|_| !is_listed && self.failed_mains.contains(&file))
     }
 
-    fn skipped_region(&self, span: Span) -> Option<Span> {
+    pub fn skipped_region(&self, span: Span) -> Option<Span> {
         covering(&self.units[*self.entered_by.get(&span.file)?.first()?].1.inactive, span)
-    }
-
-    fn is_for_other_target(&self, span: Span) -> bool {
-        self.skipped_region(span).is_some_and(|skipped| suppose::tests_target(self.project, span, skipped))
-    }
-
-    /// Whether neither pass of the compiler sees the place, in any build for this target.
-    fn is_dead(&self, span: Span) -> bool {
-        let tests_pass = |skipped| {
-            suppose::tests(self.project, span, skipped, |test| test.iter().any(|token| token.is("__CUDA_ARCH__")))
-        };
-        self.is_for_other_target(span) && !self.skipped_region(span).is_some_and(tests_pass)
-    }
-
-    /// The first place where the function is named and no unit shows what for.
-    fn stray_mention(&self, name: &Name, files: &BTreeSet<FileId>) -> Option<Span> {
-        let (project, key) = (self.project, Key::of(&**name));
-        let mut audience: Option<FxHashSet<FileId>> = None;
-        project.index.users(key).find_map(|id| {
-            let (file, item) = (id.0, project.item(id));
-            let whole = Span { file, start: item.at.start, end: item.at.end };
-            let branches = &project.scan(file).branches;
-            let has_branch = branches
-                .get(branches.partition_point(|branch| branch.directive.start < whole.start))
-                .is_some_and(|branch| branch.directive.start < whole.end);
-            // Host code cannot call device code, and does not launch without saying so.
-            let may_call = item.signs.any(Signs::CUDA) && item.body.is_some()
-                || !item.is_function && item.body.is_none() && item.name != key && !item.also_declares.contains(&key);
-            let is_lowered = self.is_lowered(whole);
-            if !may_call || is_lowered && !has_branch {
-                return None;
-            }
-            let sees = audience
-                .get_or_insert_with(|| files.iter().flat_map(|file| project.audience(*file, key)).collect())
-                .contains(&file);
-            sees.then(|| project.mentions_in(id, key))?.find(|span| {
-                match self.active_in(*span).next() {
-                    Some(_) => !is_lowered && self.may_mean(*span, key),
-                    // The host's pass of the compiler may see a launch that the device's does not.
-                    None => item.signs.any(Signs::LAUNCH) && !self.is_dead(*span) || !self.is_for_other_target(*span),
-                }
-            })
-        })
-    }
-
-    /// Whether a word is that name, or a macro of some unit that holds it. Other units' macros mean nothing there.
-    fn may_mean(&self, word: Span, name: Key) -> bool {
-        let word_key = Key::of(self.project.sources.bytes(word));
-        let defines_it = |file: &FileId| self.project.scan(*file).defines.iter().any(|define| define.name == word_key);
-        word_key == name || self.active_in(word).any(|(_, coverage)| coverage.entered.iter().any(defines_it))
-    }
-
-    fn unaccounted(&self) -> Vec<(Name, Span)> {
-        let mut defined: BTreeMap<&Name, BTreeSet<FileId>> = BTreeMap::new();
-        let mut loose: FxHashMap<&Name, Vec<Span>> = FxHashMap::default();
-        for (_, coverage) in &self.units {
-            for (name, file) in &coverage.functions {
-                defined.entry(name).or_default().insert(*file);
-            }
-            coverage.loose_names.iter().for_each(|(name, span)| loose.entry(name).or_default().push(*span));
-        }
-        let place = |(name, files): (&Name, BTreeSet<FileId>)| {
-            let span = loose.get(name).map(|spans| spans[0]).or_else(|| self.stray_mention(name, &files));
-            let span = span.or_else(|| self.project.unread_launch(Key::of(&**name)))?;
-            Some((name.clone(), span))
-        };
-        defined.into_iter().filter_map(place).collect()
     }
 
     pub fn ledger(&self, files: impl IntoIterator<Item = FileId>) -> Ledger {

@@ -5,6 +5,7 @@
 mod bundle;
 mod bundling;
 mod clang;
+mod conditions;
 mod coverage;
 mod idle;
 mod launch;
@@ -15,6 +16,7 @@ mod model;
 mod pool;
 mod retry;
 mod select;
+mod strays;
 mod suppose;
 mod text;
 mod unanalyzed;
@@ -151,6 +153,9 @@ fn complete(project: &Project, Lowered { mut unit, .. }: Lowered) -> Unit {
                 (span.start, span.end) = (origin.start, origin.end);
             });
         }
+    }
+    for known in &mut unit.macros {
+        known.changeable_size = conditions::changeable_size(project, known.span);
     }
     for include in &mut unit.includes {
         let lines = &project.scan(include.span.file).includes;

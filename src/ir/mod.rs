@@ -136,6 +136,9 @@ pub struct Function {
     pub owned: bool,
     /// The body holds lost code or a parse error.
     pub damaged: bool,
+    /// Where the damage may hide a jump, a guard or a shared access. With no such place, all its statements were read,
+    /// and only types and callees are missing.
+    pub hidden_code: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -216,6 +219,8 @@ pub struct Macro {
     pub span: Span,
     /// How many of `Unit::includes` were met before it.
     pub includes_before: u32,
+    /// Its number, if that may count threads and another build may give it another.
+    pub changeable_size: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -328,6 +328,7 @@ impl Project {
         let bytes = self.sources.get(file).map_or(&[][..], |source| &source.bytes);
         let scan = Scan::guarded(|| {
             scan.patch_launches(bytes, &self.index.configuring_macros);
+            scan.patch_host_tests(bytes);
             scan
         });
         if let Some(entry) = self.scans.get_mut(&file).and_then(Arc::get_mut) {

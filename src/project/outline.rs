@@ -44,6 +44,11 @@ impl Item {
         self.mentions.binary_search(&name).is_ok()
     }
 
+    /// Host code that launches, and holds no device code.
+    pub fn only_launches(&self) -> bool {
+        self.signs.any(Signs::LAUNCH) && !self.signs.any(Signs::DEVICE_CODE)
+    }
+
     pub fn is_template(&self) -> bool {
         self.mentions(Key::of("template"))
     }

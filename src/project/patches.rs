@@ -25,6 +25,11 @@ impl Patch {
         Some(range.start - now.start + start..range.end - now.start + start)
     }
 
+    /// Makes a macro's name one that nothing defines.
+    pub(super) fn undefined(name: &Token) -> Patch {
+        Patch { start: name.start, bytes: [b"$", &name.text[1..]].concat(), moves: Vec::new() }
+    }
+
     pub(super) fn blank(range: Range<u32>) -> Patch {
         Patch { start: range.start, bytes: vec![b' '; range.len()], moves: Vec::new() }
     }

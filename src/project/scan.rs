@@ -124,10 +124,11 @@ pub struct Scan {
 /// A macro that the compiler, the toolkit or the platform decides, and no build.
 pub fn is_predefined(name: &[u8]) -> bool {
     let is_version = matches!(name, b"CUDA_VERSION" | b"CUDART_VERSION");
-    let is_foreign = [&b"HIP"[..], b"ROCM", b"WIN32", b"WIN64", b"DOXYGEN", b"EMULATION"]
-        .iter()
-        .any(|word| name.split(|&byte| byte == b'_').any(|part| part == *word));
-    is_version || is_foreign || name.starts_with(b"__") || name.starts_with(b"_MSC")
+    let has = |words: &[&[u8]]| name.split(|&byte| byte == b'_').any(|part| words.contains(&part));
+    let is_foreign = has(&[b"HIP", b"ROCM", b"WIN32", b"WIN64", b"DOXYGEN", b"EMULATION"]);
+    // The compiler defines these from its options.
+    let is_option = has(&[b"SANITIZE", b"OPTIMIZE", b"DEBUG", b"RDC", b"MATH"]);
+    is_version || is_foreign || name.starts_with(b"__") && !is_option || name.starts_with(b"_MSC")
 }
 
 fn is_site(tokens: &[Token], at: usize) -> bool {
@@ -419,6 +420,22 @@ impl Scan {
             self.items.iter().map(|item| &item.mentions).chain(self.defines.iter().map(|it| &it.mentions));
         if !macros.is_empty() && mentions.any(|names| macros.iter().any(|name| names.binary_search(name).is_ok())) {
             self.patches.extend(patches::of_configuring_macros(bytes, macros));
+            self.patches.sort_by_key(|patch| patch.start);
+        }
+    }
+
+    /// Launches are made by the compiler's host pass, so tests in the functions that make them get its answers.
+    pub(super) fn patch_host_tests(&mut self, bytes: &[u8]) {
+        let mut found = Vec::new();
+        for Branch { directive, .. } in &self.branches {
+            let launcher = self.item_at(directive.start).filter(|item| item.only_launches());
+            if launcher.and_then(|item| item.body.as_ref()).is_some_and(|body| body.contains(&directive.start)) {
+                let words = Lexer::within(bytes, directive.start as usize..directive.end as usize);
+                found.extend(words.filter(|word| word.is("__CUDA_ARCH__")).map(|word| Patch::undefined(&word)));
+            }
+        }
+        if !found.is_empty() {
+            self.patches.extend(found);
             self.patches.sort_by_key(|patch| patch.start);
         }
     }

@@ -1,5 +1,6 @@
 //! What a rewrite rests on that the source does not prove.
 
+use super::builds::supposed_values;
 use super::draft::Draft;
 use super::inactive::steering_tests;
 use super::warp::WARP;
@@ -26,15 +27,23 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
         found
             .push(AssumptionId::BlockShape.that(format!("`{name}` runs in blocks shaped like {}", tried.join(" or "))));
     }
-    if draft.function.damaged || facts.is_none_or(|facts| facts.incomplete) {
-        let text =
-            format!("the code in or above `{name}` that was not understood does not change who gets to its sites");
+    let (sources, hidden) = (draft.program.input.sources, facts.and_then(|facts| facts.hidden_code));
+    if let Some(code) = draft.function.hidden_code.or(hidden) {
+        let file = sources.get(code.file).and_then(|file| file.path.file_name()).unwrap_or_default().display();
+        let code = sources.quote(code);
+        let text = format!("`{code}` in {file}, which was not understood, neither parts the threads nor shares memory");
+        found.push(AssumptionId::LostCode.that(text));
+    } else if facts.is_none_or(|facts| facts.incomplete) {
+        let text = format!("the code in or above `{name}` that was not followed does not change who gets to its sites");
         found.push(AssumptionId::LostCode.that(text));
     }
     if draft.program.copies(draft.function.key).iter().all(|(unit, _)| !unit.supposed_macros.is_empty()) {
-        found.push(
-            AssumptionId::BuildMacros.that(format!("the build defines {}", draft.unit.supposed_macros.join(" and "))),
-        );
+        let supposed = supposed_values(draft.program.input.sources, draft.unit);
+        found.extend(supposed.into_iter().map(|it| AssumptionId::BuildMacros.that(format!("the build defines {it}"))));
+    }
+    // Such a call cannot change who gets to a site. It matters to a fix that changes who makes it, or when.
+    if !draft.divergent.is_empty() || draft.has_idle_threads {
+        found.extend(draft.unseen_calls().cloned());
     }
     if draft.names_lanes {
         let unchanged = |test| AssumptionId::BuildMacros.that(format!("no build changes the outcome of `{test}`"));
@@ -44,6 +53,13 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
         found.push(AssumptionId::Dialect.that("the build can use C++17, as cooperative_groups.h needs"));
     }
     found
+}
+
+impl<'a> Draft<'a> {
+    /// For each call with no body in sight that is given no shared memory, what must be assumed of it.
+    pub fn unseen_calls(&self) -> impl Iterator<Item = &'a Assumption> + use<'a> {
+        self.program.facts.functions.get(&self.function.key).into_iter().flat_map(|facts| &facts.unseen_calls)
+    }
 }
 
 fn shape_text(extents: [u32; 3]) -> String {

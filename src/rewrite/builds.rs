@@ -1,15 +1,18 @@
-//! Macros that say how lanes are grouped, and that another build may define otherwise.
+//! Macros that say how threads are grouped, and that another build may define otherwise.
 //!
 //! With `#define WIDTH 8`, the analysis finds that eight lanes agree on `threadIdx.x / WIDTH < rows`. A fix that used
 //! a tile of eight would be wrong where `WIDTH` is 32, so such findings are forgotten and the fix takes exact masks.
 
 use std::collections::BTreeMap;
 
+use bstr::ByteSlice;
+
 use super::Input;
+use super::steered::Dependents;
 use super::syntax::{Lexed, Token, TokenKind, words};
 use crate::analysis::{Control, Facts, Reach, Uniformity};
 use crate::assumption::AssumptionId;
-use crate::ir::{self, Function, Macro, Unit};
+use crate::ir::{self, Function, Macro, Members, Unit};
 use crate::sema::graph::reachable;
 use crate::source::{Loc, Sources, Span};
 use crate::warp::WARP_SIZE;
@@ -26,43 +29,39 @@ pub fn macros_in<'u>(sources: &Sources, unit: &'u Unit, code: Span) -> Vec<&'u M
 
 /// The facts that hold whatever those macros are, or `None` if no function has one.
 pub fn in_every_build(input: &Input) -> Option<Facts> {
-    let mut affected = BTreeMap::new();
+    let mut affected = BTreeMap::<Loc, (&Function, &Macro, Vec<Span>)>::new();
+    let is_size = |known: &Macro| known.changeable_size.is_some();
     for unit in input.units {
-        let changeable = changeable_widths(input.sources, unit);
-        for function in unit.functions.iter().filter(|_| !changeable.is_empty()) {
-            let used = macros_in(input.sources, unit, function.span);
-            if let Some(width) = used.into_iter().find(|known| changeable.contains(&known.span)) {
-                affected.insert(function.key, (function, width));
+        let Some(first) = unit.macros.iter().find(|known| is_size(known)) else { continue };
+        let dependents = Dependents::of(input.sources, unit, is_size);
+        for function in unit.functions.iter().filter(|function| input.facts.functions.contains_key(&function.key)) {
+            let sizes = macros_in(input.sources, unit, function.span).into_iter().filter(|known| is_size(known));
+            let least = sizes.min_by_key(|known| known.changeable_size);
+            // The width of a group within a warp goes into masks and shuffles too.
+            let is_width = least.is_some_and(|known| known.changeable_size <= Some(WARP_SIZE as u32));
+            let regions = if is_width { vec![function.span] } else { dependents.steered_in(function) };
+            if least.is_some() || !regions.is_empty() {
+                affected
+                    .entry(function.key)
+                    .or_insert((function, least.unwrap_or(first), Vec::new()))
+                    .2
+                    .extend(regions);
             }
         }
     }
     let mut facts = (!affected.is_empty()).then(|| input.facts.clone())?;
-    for (function, width) in affected.into_values() {
-        forget_groups(&mut facts, function);
-        if has_unreached_code(&facts, function) {
-            let clause = format!("no other value of `{}` makes `{}` run more of its code", width.name, function.name);
+    for (function, size, regions) in affected.into_values() {
+        forget_groups(&mut facts, function.key, &regions);
+        for hazard in facts.hazards.iter_mut().filter(|hazard| hazard.function == function.key) {
+            hazard.reach = hazard.reach.max(Reach::WARP);
+        }
+        if has_unreached_code(&facts, function, &regions) {
+            let clause = format!("no other value of `{}` makes `{}` run more of its code", size.name, function.name);
             let known = facts.functions.get_mut(&function.key);
             known.into_iter().for_each(|it| it.suppositions.extend([AssumptionId::BuildMacros.that(&clause)]));
         }
     }
     Some(facts)
-}
-
-/// The definitions that are a size of a tile, and that `-D` or a skipped `#define` can replace.
-fn changeable_widths(sources: &Sources, unit: &Unit) -> Vec<Span> {
-    let mut found = Vec::new();
-    for known in &unit.macros {
-        let Some(width) = width_in(sources.bytes(known.span)) else { continue };
-        let name = known.name.as_bytes();
-        let has_twin =
-            skipped_definitions(sources, unit, known).any(|twin| width_in(twin.text).is_some_and(|it| it != width));
-        let nearby = Span { start: known.span.start.saturating_sub(256), ..known.span };
-        // A default of a whole warp stands for the hardware's width, which no build changes.
-        let is_default =
-            width < WARP_SIZE && sources.all_tokens(nearby).any(|token| token.directive().eq([b"ifndef", name]));
-        found.extend((has_twin || is_default).then_some(known.span));
-    }
-    found
 }
 
 fn skipped_definitions<'s>(sources: &'s Sources, unit: &'s Unit, known: &'s Macro) -> impl Iterator<Item = Token<'s>> {
@@ -76,49 +75,74 @@ pub fn is_redefined(sources: &Sources, unit: &Unit, known: &Macro) -> bool {
     skipped_definitions(sources, unit, known).next().is_some()
 }
 
-/// The number that ends a definition, if a tile can have that size.
-fn width_in(definition: &[u8]) -> Option<usize> {
-    let text = str::from_utf8(definition).ok()?.trim_end_matches([')', 'u', 'U']);
-    let (head, number) = text.rsplit_once([' ', '\t', '('])?;
-    let is_whole_body =
-        head.trim_start_matches(['#', ' ']).trim_start_matches("define").split_whitespace().count() == 1;
-    number
-        .parse()
-        .ok()
-        .filter(|width: &usize| is_whole_body && (2..=WARP_SIZE).contains(width) && width.is_power_of_two())
-}
-
-fn forget_groups(facts: &mut Facts, function: &Function) {
-    let is_inside = |loc: &Loc| function.span.contains(loc.span);
+/// In those parts of a function, and in all that they call.
+fn forget_groups(facts: &mut Facts, function: Loc, regions: &[Span]) {
+    let in_region = |loc: &Loc| regions.iter().any(|region| region.contains(loc.span));
+    let callees = |caller: Loc| {
+        let is_due = move |(call, from): &(Loc, Loc)| *from == caller && (caller != function || in_region(call));
+        facts.functions.iter().filter(move |(_, callee)| callee.callers.iter().any(is_due)).map(|(key, _)| *key)
+    };
+    let mut called = reachable([function], callees);
+    called.retain(|key| *key != function);
+    let called = Vec::from_iter(called.iter().map(|key| facts.functions[key].span));
     let weaken = |uniformity: &mut Uniformity| {
         if *uniformity < Uniformity::Block {
             *uniformity = Uniformity::THREAD;
         }
     };
-    let weaken_control = |control: &mut Control| {
-        [&mut control.together, &mut control.among_live, &mut control.within_function].into_iter().for_each(weaken)
+    let weaken_control = |loc: &Loc, control: &mut Control| {
+        if in_region(loc) {
+            weaken(&mut control.within_function);
+        }
+        if in_region(loc) || called.iter().any(|callee| callee.contains(loc.span)) {
+            weaken(&mut control.together);
+            weaken(&mut control.among_live);
+        }
     };
-    facts.control.iter_mut().filter(|(loc, _)| is_inside(loc)).for_each(|(_, control)| weaken_control(control));
-    facts.conditions.iter_mut().filter(|(loc, _)| is_inside(loc)).for_each(|(_, agreement)| weaken(agreement));
-    facts.borrows.iter_mut().filter(|(loc, _)| is_inside(loc)).for_each(|(_, borrow)| borrow.crosses = u8::MAX);
-    for site in facts.sites.values_mut().filter(|site| site.function == function.key) {
-        site.control.iter_mut().for_each(weaken_control);
-        site.reach = WARP_SIZE as u8;
-    }
-    for hazard in facts.hazards.iter_mut().filter(|hazard| hazard.function == function.key) {
-        hazard.reach = hazard.reach.max(Reach::WARP);
+    facts.control.iter_mut().for_each(|(loc, control)| weaken_control(loc, control));
+    facts.conditions.iter_mut().filter(|(loc, _)| in_region(loc)).for_each(|(_, agreement)| weaken(agreement));
+    facts.borrows.iter_mut().filter(|(loc, _)| in_region(loc)).for_each(|(_, borrow)| borrow.crosses = u8::MAX);
+    for (loc, site) in &mut facts.sites {
+        site.control.iter_mut().for_each(|control| weaken_control(loc, control));
+        if site.function == function {
+            site.reach = WARP_SIZE as u8;
+        }
     }
 }
 
-/// Whether no thread got to some store, in which the analysis can then have seen no hazard.
-fn has_unreached_code(facts: &Facts, function: &Function) -> bool {
-    let mut found = false;
-    ir::Node::Stmt(&function.body).walk(&mut |node| {
-        if let ir::Node::Stmt(ir::Stmt { kind: ir::StmtKind::Expr(expr), loc }) = node {
-            found |= ir::assigned(expr).is_some() && !facts.control.contains_key(loc);
+/// Whether no thread got to some store, in which the analysis can then have seen no hazard. A step that ends in a
+/// barrier of its own is not lock-step code.
+fn has_unreached_code(facts: &Facts, function: &Function, regions: &[Span]) -> bool {
+    let is_barrier = |stmt: &&ir::Stmt| match &stmt.kind {
+        ir::StmtKind::Expr(call) => facts.sites.get(&call.loc).is_some_and(|it| it.intrinsic.members == Members::Block),
+        _ => false,
+    };
+    let (mut found, mut fenced) = (false, Vec::new());
+    ir::Node::Stmt(&function.body).walk(&mut |node| match node {
+        ir::Node::Stmt(ir::Stmt { kind: ir::StmtKind::Block(all), .. }) => {
+            fenced.extend(all.windows(2).filter(|pair| is_barrier(&&pair[1])).map(|pair| pair[0].loc.span));
         }
+        ir::Node::Stmt(ir::Stmt { kind: ir::StmtKind::Expr(expr), loc }) => {
+            let is_among = |spans: &[Span]| spans.iter().any(|span| span.contains(loc.span));
+            let is_unreached = ir::assigned(expr).is_some() && !facts.control.contains_key(loc);
+            found |= is_unreached && is_among(regions) && !is_among(&fenced);
+        }
+        _ => {}
     });
     found && facts.hazards.iter().any(|hazard| hazard.function == function.key)
+}
+
+/// The macros that were supposed to bring a unit's code into view, and whose values may matter to it. If one is only
+/// tested, every build that compiles the code has it.
+pub fn supposed_values<'u>(sources: &Sources, unit: &'u Unit) -> Vec<&'u str> {
+    let spans = unit.functions.iter().map(|it| it.span).chain(unit.macros.iter().map(|it| it.span));
+    let spans = spans.chain(unit.variables.iter().filter_map(|it| Some(it.default.as_ref()?.loc.span)));
+    let code = spans.filter(|span| sources.get(span.file).is_some());
+    let is_used = |name: &&str| {
+        let mut near = code.clone().filter(|span| sources.bytes(*span).contains_str(name));
+        name.contains('=') || near.any(|span| sources.tokens(span).any(|token| token.is(name)))
+    };
+    unit.supposed_macros.iter().map(String::as_str).filter(is_used).collect()
 }
 
 /// The names in the definitions of a function that the preprocessor skipped.

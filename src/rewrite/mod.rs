@@ -15,6 +15,7 @@ mod lift;
 mod parameter;
 mod plan;
 mod program;
+mod steered;
 mod syntax;
 mod tidy;
 mod warp;

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Pair;
+use super::climb::Climb;
 use super::inputs::{Input, Inputs, USUAL_INPUTS};
 use super::trial::{Complaint, Trial, Verdict};
 use super::wording::{self, Difference};
@@ -180,7 +181,15 @@ impl Evidence {
         }
         let is_complete = agreement.statements_run() == agreement.statements.len();
         let wanted = (USUAL_INPUTS * launches.min(3) / share.min(6)).max(launches);
-        self.steps > BUDGET / share as u64 || tried >= if is_complete { wanted } else { 3 * wanted }
+        // An input on which the original has no result shows nothing.
+        let is_varied = 2 * agreement.inputs >= wanted;
+        self.steps > BUDGET / share as u64 || tried >= if is_complete && is_varied { wanted } else { 3 * wanted }
+    }
+
+    fn wants_reach(&self) -> bool {
+        let is_hopeless = self.doubt.is_some() || self.unknown.is_some() || self.steps > 12 * BUDGET;
+        let counts_as_run = self.has_output && self.agreement.covers_edits();
+        !is_hopeless && !counts_as_run
     }
 
     fn outcome(self) -> Outcome {
@@ -210,28 +219,17 @@ pub fn behaviour(pair: Pair, kernels: [FunctionId; 2], terms: &Terms) -> Outcome
 fn try_inputs(pair: Pair, kernels: [FunctionId; 2], terms: &Terms) -> Outcome {
     let (lowered, inputs) =
         (vec![Lowered::new(pair, kernels, &Choices::default())], Inputs::new(pair.before, kernels[0], terms));
-    let mut search = Search { pair, kernels, terms, lowered, inputs, evidence: Evidence::default() };
+    let mut search = Search { pair, kernels, terms, lowered, inputs, evidence: Evidence::default(), furthest: None };
     for number in 0..MOST_INPUTS {
         if search.evidence.is_enough(number, search.inputs.launch_count(), terms) {
             break;
         }
-        let mut input = search.inputs.make(number, &search.lowered[0].before);
-        // The input is made for the original, and the new text may have gained a barrier.
-        input.grid.most_warps.take_if(|_| search.lowered[0].after.has_barrier());
-        let mut difference = search.try_input(&input);
-        // A rewrite may rightly change a loop's trips, so a difference counts only if the whole run shows it too.
-        if difference.is_some() && input.choices.most_trips.take().is_some() {
-            let agreed = search.evidence.agreement.inputs;
-            difference = search.try_input(&input);
-            if search.evidence.agreement.inputs == agreed {
-                search.evidence.doubt = Some("it is too large to run whole, and differs with its loops cut short");
-            }
-        }
-        if let Some(difference) = difference {
+        let input = search.inputs.make(number, &search.lowered[0].before);
+        if let Some(difference) = search.try_whole(input) {
             return Outcome::Differs(difference);
         }
     }
-    search.evidence.outcome()
+    search.climb().map_or_else(|| search.evidence.outcome(), Outcome::Differs)
 }
 
 struct Search<'a> {
@@ -242,9 +240,47 @@ struct Search<'a> {
     lowered: Vec<Lowered>,
     inputs: Inputs<'a>,
     evidence: Evidence,
+    /// Of the inputs on which the versions agreed, the one that ran the most operations, with their number.
+    furthest: Option<(usize, Input)>,
 }
 
 impl Search<'_> {
+    fn try_whole(&mut self, mut input: Input) -> Option<Difference> {
+        // The input is made for the original, and the new text may have gained a barrier.
+        input.grid.most_warps.take_if(|_| self.lowered[0].after.has_barrier());
+        let mut difference = self.try_input(&input);
+        // A rewrite may rightly change a loop's trips, so a difference counts only if the whole run shows it too.
+        if difference.is_some() && input.choices.most_trips.take().is_some() {
+            let agreed = self.evidence.agreement.inputs;
+            difference = self.try_input(&input);
+            if self.evidence.agreement.inputs == agreed {
+                self.evidence.doubt = Some("it is too large to run whole, and differs with its loops cut short");
+            }
+        }
+        difference
+    }
+
+    /// Goes on with inputs that are sought, for as long as the evidence would not count as a run.
+    fn climb(&mut self) -> Option<Difference> {
+        if !self.evidence.wants_reach() {
+            return None;
+        }
+        let first = || self.inputs.make(1, &self.lowered[0].before);
+        let start = self.furthest.as_ref().map_or_else(first, |(_, input)| input.clone());
+        let at = self.lower(&start.choices);
+        let mut climb = Climb::new(&self.lowered[at].after, start);
+        while self.evidence.wants_reach() {
+            let (input, agreed) = (climb.next(&self.lowered[at].after, &self.inputs)?, self.evidence.agreement.inputs);
+            if let Some(difference) = self.try_whole(input) {
+                return Some(difference);
+            }
+            if self.evidence.agreement.inputs == agreed {
+                climb.step_back();
+            }
+        }
+        None
+    }
+
     fn lower(&mut self, choices: &Choices) -> usize {
         if let Some(known) = self.lowered.iter().position(|lowered| lowered.choices == *choices) {
             return known;
@@ -289,8 +325,10 @@ impl Search<'_> {
             }
             Verdict::Agrees(reached, has_output) => {
                 evidence.agree(lowered, &reached, has_output);
-                if has_output && !input.is_real_shape {
-                    self.inputs.workable.get_or_insert((input.grid.block, input.choices.clone()));
+                let operations_reached = reached.iter().filter(|ran| **ran).count();
+                if has_output && self.furthest.as_ref().is_none_or(|(most, _)| *most < operations_reached) {
+                    self.furthest = Some((operations_reached, input.clone()));
+                    self.inputs.workable = (!input.is_real_shape).then(|| (input.grid.block, input.choices.clone()));
                 }
             }
             Verdict::Undefined(reason) => evidence.undefined = Some(reason),

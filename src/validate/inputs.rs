@@ -1,7 +1,7 @@
 //! Makes up the inputs of a kernel. What a launch proves is kept, and the rest varies from one input to the next.
 
 use super::Terms;
-use crate::exec::{Choices, Data, Grid, Kind, Program, Recipe, Scalar, mix};
+use crate::exec::{Choices, Data, Grid, Kind, Knob, Program, Recipe, Scalar, mix};
 use crate::ir::{FunctionId, Launch, Name, Unit};
 use crate::warp::{MOST_THREADS, WARP_SIZE};
 
@@ -18,7 +18,10 @@ const SHAPES: [&[[u32; 3]]; 3] = [
 const MOST_TRIPS: [Option<u32>; 3] = [None, Some(8), Some(2)];
 const PARTIAL_WIDTHS: [u32; 3] = [48, 40, 16];
 
+#[derive(Clone)]
 pub struct Input {
+    /// Which of the usual ones it is, or comes from.
+    number: usize,
     pub grid: Grid,
     pub recipe: Recipe,
     /// For each parameter that is an integer.
@@ -31,7 +34,7 @@ pub struct Input {
 }
 
 /// A seeded stream of choices.
-struct Dice(u64);
+pub struct Dice(pub u64);
 
 impl Dice {
     fn pick<T: Copy>(&mut self, among: &[T]) -> T {
@@ -47,7 +50,7 @@ pub struct Inputs<'u> {
     terms: &'u Terms,
     /// How many inputs were too large to run. Later ones are smaller for it.
     pub too_large: u32,
-    /// A guess on which the original had a result. Most later inputs keep it.
+    /// Of the guesses on which the original had a result, the one that ran the most code. Most later inputs keep it.
     pub workable: Option<([u32; 3], Choices)>,
 }
 
@@ -107,8 +110,39 @@ impl<'u> Inputs<'u> {
             arguments.push(proved.or((!scalar.is_float()).then_some(guess)));
         }
         let marks = Vec::from_iter(arguments.iter().flatten().chain(&sample.thresholds).copied());
-        let recipe = Recipe { seed: number as u64, data: data(round, &marks, &mut dice), sizes };
-        Input { grid, recipe, arguments, choices, is_real_shape: is_proved && are_proved, is_real_launch }
+        let recipe = Recipe { seed: number as u64, data: data(round, &marks, &mut dice), sizes, ..Recipe::default() };
+        Input { number, grid, recipe, arguments, choices, is_real_shape: is_proved && are_proved, is_real_launch }
+    }
+
+    /// An input with one to three things changed.
+    pub fn varied(&self, from: &Input, knobs: &[Knob], keeps_launch: bool, sample: &Program, dice: &mut Dice) -> Input {
+        let launch = self.launches.get(from.number % self.launch_count()).copied().filter(|_| keeps_launch);
+        let is_open = |at: &usize| launch.is_none_or(|launch| launch.args.get(*at).is_none_or(Option::is_none));
+        let open = Vec::from_iter((0..from.arguments.len()).filter(|at| from.arguments[*at].is_some()).filter(is_open));
+        let mut sizes = size_pool(&from.grid, sample);
+        sizes.extend([0, 1, 2, 4]);
+        sizes.extend(sample.thresholds.iter().flat_map(|mark| [*mark, mark.saturating_mul(3)]).filter(|it| *it < 4096));
+        let turns = Vec::from_iter(0..open.len() + knobs.len());
+        let mut input = Input { is_real_launch: false, ..from.clone() };
+        input.is_real_shape &= keeps_launch;
+        for _ in (0..dice.pick(&[1, 1, 2, 3])).filter(|_| !turns.is_empty()) {
+            let (turn, size) = (dice.pick(&turns), dice.pick(&sizes).max(0));
+            match turn.checked_sub(open.len()).map(|at| knobs[at]) {
+                None => {
+                    let is_flag =
+                        matches!(sample.layouts[sample.parameters[open[turn]].ty], Kind::Number(Scalar::Bool));
+                    let value = if is_flag { size & 1 } else { fitted(size, launch, open[turn], from.grid.block) };
+                    input.arguments[open[turn]] = Some(value);
+                }
+                Some(Knob::Field(address)) => drop(input.recipe.fields.insert(address, size)),
+                Some(Knob::Array(region)) => {
+                    let round = dice.pick(&Vec::from_iter(0..2 * USUAL_INPUTS));
+                    let kinds = data(round, &sample.thresholds, dice);
+                    input.recipe.arrays.insert(region, dice.pick(&kinds));
+                }
+            }
+        }
+        input
     }
 
     /// The block's shape, and whether the program or its user says so.
@@ -127,6 +161,10 @@ impl<'u> Inputs<'u> {
         let bound = self.unit[self.kernel].launch_bound;
         let mut family = SHAPES[sample.block_axes() - 1].to_vec();
         family.splice(0..0, bound.filter(|_| sample.block_axes() == 1).map(|bound| [bound, 1, 1]));
+        // A block often has a thread for each element of a shared array.
+        let lengths = sample.shared_lengths.iter().map(|length| [*length, 1, 1]);
+        let fitting = Vec::from_iter(lengths.filter(|shape| sample.block_axes() == 1 && !family.contains(shape)));
+        family.splice(0..0, fitting.into_iter().filter(|[length, ..]| length.is_multiple_of(WARP)).take(2));
         if hints.iter().any(Option::is_some) {
             family.insert(0, hints.map(|hint| hint.unwrap_or(1)));
         }
@@ -175,13 +213,9 @@ impl<'u> Inputs<'u> {
         (Choices { constants, floats: sample.has_guesses && round % 4 == 2, most_trips: None }, are_proved)
     }
 
-    /// Numbers that a size may be: ones that fill the grid, part a block, part a warp, or lie beside a guard's constant.
     fn sizes(&self, round: usize, grid: &Grid, sample: &Program, dice: &mut Dice) -> Vec<i64> {
         let (width, threads) = (i64::from(grid.block[0]), i64::from(grid.threads()));
-        let all = threads * i64::from(grid.size[0].min(4));
-        let mut pool = vec![1, 2, 3, 5, 8, 19, 32, 45, 64, width, threads, all, all - 13, 2 * all + 7, threads / 2 + 5];
-        pool.extend(sample.thresholds.iter().filter(|mark| (2..4096).contains(*mark)).map(|mark| mark + 1).take(6));
-        pool.retain(|size| *size > 0);
+        let (all, pool) = (threads_in_all(grid), size_pool(grid, sample));
         match round {
             _ if self.too_large > 0 && round.is_multiple_of(2) => vec![dice.pick(&[2, 3, 5, 19])],
             _ if self.too_large > 0 => vec![0, 1, 2, 4, dice.pick(&[19, 45, width])],
@@ -195,6 +229,19 @@ impl<'u> Inputs<'u> {
             _ => vec![dice.pick(&pool), dice.pick(&pool), dice.pick(&[0, 1, 2, 4])],
         }
     }
+}
+
+fn threads_in_all(grid: &Grid) -> i64 {
+    i64::from(grid.threads()) * i64::from(grid.size[0].min(4))
+}
+
+/// Numbers that a size may be: ones that fill the grid, part a block, part a warp, or lie beside a guard's constant.
+fn size_pool(grid: &Grid, sample: &Program) -> Vec<i64> {
+    let (width, threads, all) = (i64::from(grid.block[0]), i64::from(grid.threads()), threads_in_all(grid));
+    let mut pool = vec![1, 2, 3, 5, 8, 19, 32, 45, 64, width, threads, all, all - 13, 2 * all + 7, threads / 2 + 5];
+    pool.extend(sample.thresholds.iter().filter(|mark| (2..4096).contains(*mark)).map(|mark| mark + 1).take(6));
+    pool.retain(|size| *size > 0);
+    pool
 }
 
 /// The nearest value that has the factors which the launch proves.

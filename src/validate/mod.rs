@@ -3,6 +3,7 @@
 //! `meaning` compares the typed trees. `behaviour` runs a kernel before and after, and looks for races that are left.
 
 mod behaviour;
+mod climb;
 mod fingerprint;
 mod inputs;
 mod instances;

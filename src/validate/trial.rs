@@ -73,16 +73,21 @@ fn collisions(run: &Run) -> impl Iterator<Item = u64> {
     between_warps.map(|race| region_of(race.address)).filter(|region| *region >= FIRST_GLOBAL)
 }
 
+/// The memory that an input gives some versions of a kernel.
+pub fn world_for<'a>(versions: &[&'a Program], input: &Input) -> World<'a> {
+    let mut world = World::new(input.recipe.clone());
+    versions.iter().for_each(|program| world.declare(program));
+    for (parameter, value) in versions[0].parameters.iter().zip(&input.arguments) {
+        if let (Kind::Number(scalar), Some(value)) = (versions[0].layouts[parameter.ty], value) {
+            world.set(parameter.address(), &scalar.from_i64(*value).to_le_bytes());
+        }
+    }
+    world
+}
+
 impl<'a> Trial<'a> {
     pub fn new(before: &'a Program, after: &'a Program, input: &'a Input, terms: &'a Terms) -> Trial<'a> {
-        let mut world = World::new(input.recipe.clone());
-        world.declare(before);
-        world.declare(after);
-        for (parameter, value) in before.parameters.iter().zip(&input.arguments) {
-            if let (Kind::Number(scalar), Some(value)) = (before.layouts[parameter.ty], value) {
-                world.set(parameter.address(), &scalar.from_i64(*value).to_le_bytes());
-            }
-        }
+        let world = world_for(&[before, after], input);
         let garbage = GARBAGE[input.recipe.seed as usize % 2];
         Trial { before, after, input, world, steps: 0, collisions: Vec::new(), terms, garbage }
     }

@@ -79,7 +79,8 @@ fn input(trial: &Trial) -> String {
     for (parameter, value) in trial.before.parameters.iter().zip(&input.arguments) {
         parts.extend(value.map(|value| format!("{} = {value}", parameter.name)));
     }
-    let mut kinds = Vec::from_iter(input.recipe.data.iter().copied().map(data));
+    parts.extend(input.recipe.fields.iter().map(|(at, value)| format!("{value} in {}", trial.world.describe(*at))));
+    let mut kinds = Vec::from_iter(input.recipe.data.iter().chain(input.recipe.arrays.values()).copied().map(data));
     kinds.dedup();
     parts.push(format!("arrays of {}", kinds.join(" or ")));
     parts.join(", ")

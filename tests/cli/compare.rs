@@ -19,6 +19,28 @@ void run(float* out, const float* in) { total<<<1, 64>>>(out, in); }
 ";
 const STEP: &str = "s[t] += s[t + d];";
 
+#[test]
+fn a_block_of_unknown_size_is_tried_with_a_thread_for_each_shared_element() {
+    let with = |sync: &str| {
+        format!(
+            "__global__ void turn(int* out, const int* in) {{
+  __shared__ int s[96];
+  const int t = threadIdx.x;
+  s[t] = in[t];
+  __syncthreads();
+  const int mine = s[(t + 32) % 96];
+  out[t] = mine;
+  {sync}
+  out[96 + t] = __shfl{}out[t ^ 1], 0);
+}}
+",
+            if sync.is_empty() { "(" } else { "_sync(~0u, " }
+        )
+    };
+    assert_eq!(compared(&with(""), &with("__syncwarp();"))[0].0, "agrees");
+    assert_eq!(compared(&with(""), &with(";"))[0].0, "differs");
+}
+
 /// The verdict and the reason of each kernel.
 fn compared(old: &str, new: &str) -> Vec<(String, String)> {
     let (old, new) = (Project::of(&[("a.cu", old)]), Project::of(&[("a.cu", new)]));

@@ -57,7 +57,7 @@ fn read(run: &Run, world: &mut World, start: u64, length: usize) -> Vec<u8> {
 }
 
 fn replay(program: &Program, launch: &Launch, variables: &mut Variables) -> Result<(), Failure> {
-    let mut world = World::new(Recipe { seed: 0, data: vec![Data::Zeros], sizes: vec![0] });
+    let mut world = World::new(Recipe { data: vec![Data::Zeros], sizes: vec![0], ..Recipe::default() });
     world.declare(program);
     let mut addresses = BTreeMap::new();
     for (start, bytes) in &launch.before {

@@ -14,6 +14,7 @@ fn a_guard_that_another_build_adds_costs_a_fix_its_safety() {
     assert_eq!(safety("defined(SPARSE)", "if (in[threadIdx.x] > 10)"), "assumed");
     assert_eq!(safety("defined(SPARSE)", "if (in[threadIdx.x] > 10) return;"), "assumed");
     assert_eq!(safety("defined(SPARSE)", "if (in[threadIdx.x] > 10) printf(\"large\");"), "safe");
+    assert_eq!(safety("defined(__CUDACC_DEBUG__)", "if (in[threadIdx.x] > 10)"), "assumed");
     assert_eq!(safety("__CUDA_ARCH__ < 300", "if (in[threadIdx.x] > 10)"), "safe");
 }
 
@@ -87,4 +88,44 @@ fn a_header_is_rewritten_for_the_macros_of_all_its_includers() {
     };
     assert!(shuffles([16, 16]));
     assert!(!shuffles([16, 32]));
+}
+
+/// The kernel checks its own result, for any `THREADS`.
+const COUNTS_LOWER_HALF: &str = "#include \"harness.h\"
+#ifndef THREADS
+#define THREADS 128
+#endif
+__device__ int count(bool wanted) { return __popc(__ballot(wanted)); }
+__global__ void k(int* out) {
+  if (threadIdx.x < THREADS / 2) out[threadIdx.x] = count(true);
+  __syncthreads();
+}
+int main() {
+  int* out = device_zeros<int>(THREADS);
+  k<<<1, THREADS>>>(out);
+  expect(out, THREADS / 2, [](int t) { return THREADS / 2 - t / 32 * 32 < 32 ? THREADS / 2 % 32 : 32; });
+}
+";
+
+#[test]
+fn a_fix_holds_for_each_size_that_a_build_may_give_the_block() {
+    let fixed = migrated(COUNTS_LOWER_HALF, &[]);
+    for threads in [128, 96, 48] {
+        let project = Project::program(format!("#define THREADS {threads}\n{fixed}"));
+        assert_eq!(project.fault(), None, "{threads}:\n{fixed}");
+    }
+}
+
+#[test]
+fn a_tile_is_made_only_if_the_host_pass_launches_whole_ones() {
+    let makes_tile = |head: &str, launch: &str| {
+        let kernel = "__global__ void k(int* out) { out[threadIdx.x] = __shfl(out[threadIdx.x], 0); }";
+        migrated(&format!("{head}\n{kernel}\nvoid run(int* out) {{\n{launch}\n}}\n"), &[]).contains("tiled_partition")
+    };
+    let by_pass = |device: &str, host: &str| format!("#if __CUDA_ARCH__ >= 500\n{device}\n#else\n{host}\n#endif");
+    let launch = |threads: &str| format!("  k<<<1, {threads}>>>(out);");
+    assert!(makes_tile("#define THREADS 64", &launch("THREADS")));
+    assert!(!makes_tile(&by_pass("#define THREADS 64", "#define THREADS 48"), &launch("THREADS")));
+    assert!(!makes_tile("", &by_pass(&launch("64"), &launch("48"))));
+    assert!(makes_tile("", &by_pass(&launch("48"), &launch("64"))));
 }

@@ -1,5 +1,6 @@
 //! What rewrites look like, and when they are refused. `tests/cases` runs the programs that they make.
 
+mod assumptions;
 mod builds;
 #[path = "../common/mod.rs"]
 mod common;

@@ -9,7 +9,7 @@ use super::{Frame, Interpreter};
 use crate::analysis::Uniformity;
 use crate::analysis::domain::{Freedom, Int, Taint};
 use crate::analysis::survey::Uses;
-use crate::analysis::trace::{Cover, Memory, Scope};
+use crate::analysis::trace::{Cover, Memory, Region, Scope};
 use crate::assumption::AssumptionId;
 use crate::ir::{
     Call, Callee, Expr, ExprKind, FunctionId, Intrinsic, Name, Role, Templating, Type, TypeId, UnaryOp, VarId,
@@ -66,6 +66,7 @@ impl<'u> Interpreter<'u> {
             {
                 Some(function) => (function, object),
                 None if self.is_builtin(call, name) => return self.builtin(expr, call, name, object),
+                None if discarded && self.call_undecided(expr, call, candidates).is_some() => return Value::UNSET,
                 None if self.is_pure_whichever(call, candidates) => return self.pure_call(call, name, candidates),
                 None => return self.unknown_call(expr, call, name, object, discarded),
             },
@@ -325,9 +326,10 @@ impl<'u> Interpreter<'u> {
             return;
         }
         let caller = self.frames.last().map(|frame| frame.function);
-        let in_damaged_caller = self.frames.iter().any(|frame| frame.function.damaged);
+        let hidden_code = function.hidden_code.or_else(|| self.frames.iter().find_map(|it| it.function.hidden_code));
         let facts = self.function_facts(function);
-        facts.incomplete |= function.damaged || in_damaged_caller;
+        facts.incomplete |= hidden_code.is_some();
+        facts.hidden_code = facts.hidden_code.or(hidden_code);
         facts.callers.extend(call.zip(caller).map(|(call, caller)| (*call, caller.key)));
     }
 
@@ -343,6 +345,30 @@ impl<'u> Interpreter<'u> {
     pub(super) fn is_shared(&self, place: &Place) -> bool {
         let Target::Memory { region, .. } = place.target else { return false };
         self.trace.regions.get(&region).is_some_and(|region| region.memory == Memory::Shared)
+    }
+
+    /// Whether lanes may talk through the place, or through what it holds.
+    fn may_be_shared(&mut self, place: &Place) -> bool {
+        match place.target {
+            Target::Memory { region, .. } => {
+                let is_plain = |region: &Region| matches!(region.memory, Memory::Global | Memory::Constant);
+                place.volatile || !self.trace.regions.get(&region).is_some_and(is_plain)
+            }
+            Target::Local { .. } => match self.peek(place) {
+                // Locals may point at each other, so only one step is taken.
+                Value::Pointer(Place { target: Target::Local { .. }, .. }) => true,
+                held => self.may_lead_to_shared(&held),
+            },
+        }
+    }
+
+    fn may_lead_to_shared(&mut self, value: &Value) -> bool {
+        match value {
+            Value::Int(_) => false,
+            Value::Pointer(place) | Value::Reference(place) => self.may_be_shared(place),
+            Value::Object(object) => object.parts.iter().any(|(_, part)| self.may_lead_to_shared(part)),
+            Value::Group(_) | Value::Collective(..) | Value::Closure(_) => true,
+        }
     }
 
     pub(super) fn lose_argument(&mut self, value: &Value) {
@@ -375,9 +401,11 @@ impl<'u> Interpreter<'u> {
     ) -> Value {
         // Barriers take groups, memory, or numbers on which a warp agrees. A thread's own values suggest other work.
         let (mut touches_memory, mut takes_group, mut takes_own_value) = (false, false, false);
+        let mut may_share = self.polling || object.as_ref().is_some_and(|object| self.may_be_shared(object));
         for arg in &call.args {
             if !is_lvalue(arg) {
                 let value = self.evaluate(arg);
+                may_share |= self.may_lead_to_shared(&value);
                 self.note_handed_over(expr, call, name, &value);
                 touches_memory |= matches!(value, Value::Pointer(_) | Value::Group(_));
                 takes_group |= matches!(value, Value::Group(_));
@@ -386,6 +414,7 @@ impl<'u> Interpreter<'u> {
                 continue;
             }
             let place = self.place(arg);
+            may_share |= self.may_be_shared(&place);
             if !discarded && matches!(place.target, Target::Memory { .. }) {
                 let value = self.load(&place, &arg.loc);
                 self.note_handed_over(expr, call, name, &value);
@@ -422,7 +451,9 @@ impl<'u> Interpreter<'u> {
             let clause = format!(
                 "`{name}`, whose body is not in sight, neither waits for other threads nor shares memory with them"
             );
-            self.function_facts(self.frame().function).suppositions.insert(AssumptionId::UnseenBody.that(clause));
+            let facts = self.function_facts(self.frame().function);
+            let list = if may_share { &mut facts.suppositions } else { &mut facts.unseen_calls };
+            list.insert(AssumptionId::UnseenBody.that(clause));
         }
         if let Callee::Unresolved { candidates, .. } = &call.callee {
             self.guessed_overloads.extend(candidates.iter().map(|&function| self.unit[function].key));

@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use super::Interpreter;
+use super::calls::Arguments;
 use super::value::{Closure, Value};
+use crate::analysis::domain::Int;
 use crate::ir::{Call, Capture, Expr, FunctionId, Type, VarId};
 use crate::source::Loc;
 
@@ -51,6 +53,17 @@ impl<'u> Interpreter<'u> {
         closure: &Closure,
     ) -> Value {
         let (args, template_args) = self.operands(call, function);
+        self.invoke_closure(expr, function, closure, args, template_args)
+    }
+
+    pub(super) fn invoke_closure(
+        &mut self,
+        expr: &'u Expr,
+        function: FunctionId,
+        closure: &Closure,
+        args: Arguments<'u>,
+        template_args: Vec<Option<Int>>,
+    ) -> Value {
         let mut outer = Vec::new();
         for &(var, slot) in &closure.captured {
             outer.push((var, self.store.bindings.insert(var, slot)));

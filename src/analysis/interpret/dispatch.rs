@@ -4,7 +4,7 @@ use super::Interpreter;
 use super::flow::Cause;
 use super::value::{Place, Value};
 use crate::analysis::Parting;
-use crate::analysis::domain::Freedom;
+use crate::analysis::domain::{Freedom, Int};
 use crate::assumption::AssumptionId;
 use crate::ir::{Call, Callee, Expr, ExprKind, FunctionId, Notation, Type, VarId};
 
@@ -12,6 +12,9 @@ use crate::ir::{Call, Callee, Expr, ExprKind, FunctionId, Notation, Type, VarId}
 const MOST_TARGETS: usize = 8;
 
 impl<'u> Interpreter<'u> {
+    /// A branch that no text spells.
+    pub(super) const CHOICE: Cause<'u> = Cause { parting: Parting::Branch, cond: None, taken: true, jump: None };
+
     /// Follows the target where it is known. Otherwise each function that it may be is run, as one arm of a choice.
     pub(super) fn dispatch(&mut self, expr: &'u Expr, call: &'u Call, object: Place, discarded: bool) -> Value {
         let held = match self.peek(&object) {
@@ -35,19 +38,32 @@ impl<'u> Interpreter<'u> {
             targets = self.pointer_targets(expr, call);
         }
         targets.sort_by_key(|&target| !self.survey[target].uses.synchronises());
-        let (entry, cause) = (self.flow, Cause { parting: Parting::Branch, cond: None, taken: true, jump: None });
-        let mut results = Vec::new();
-        for target in targets.into_iter().take(MOST_TARGETS) {
-            let (rest, choice) = (self.flow, self.algebra.uniform(Freedom::Fixed));
-            let is_picked = self.algebra.truth(choice);
-            self.flow = self.narrowed(rest, is_picked, cause);
-            results.push((is_picked, self.follow(expr, call, target, Some(object.clone()))));
-            let is_passed_over = self.algebra.not(is_picked);
-            self.flow = self.narrowed(rest, is_passed_over, cause);
-        }
+        targets.truncate(MOST_TARGETS);
+        let entry = self.flow;
+        let results = self.follow_each(expr, call, &targets, Some(&object));
         let named = self.call_as_named(expr, call, Some(object), Some(held), discarded);
         self.flow = entry;
         results.into_iter().rfold(named, |otherwise, (is_picked, result)| self.choose(is_picked, &result, &otherwise))
+    }
+
+    /// Runs each as one arm of a choice, and gives its test and its result. The flow is left at the arm that takes none.
+    pub(super) fn follow_each(
+        &mut self,
+        expr: &'u Expr,
+        call: &'u Call,
+        targets: &[FunctionId],
+        object: Option<&Place>,
+    ) -> Vec<(Int, Value)> {
+        let mut results = Vec::new();
+        for &target in targets {
+            let (rest, choice) = (self.flow, self.algebra.uniform(Freedom::Fixed));
+            let is_picked = self.algebra.truth(choice);
+            self.flow = self.narrowed(rest, is_picked, Self::CHOICE);
+            results.push((is_picked, self.follow(expr, call, target, object.cloned())));
+            let is_passed_over = self.algebra.not(is_picked);
+            self.flow = self.narrowed(rest, is_passed_over, Self::CHOICE);
+        }
+        results
     }
 
     /// The virtual functions that a call may reach. One that is running calls its base's, not itself.

@@ -29,6 +29,7 @@ mod ranges;
 mod statements;
 mod store;
 mod summaries;
+mod undecided;
 mod value;
 
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -326,7 +326,9 @@ impl<'u> Lowering<'u> {
             return Ok(vec![value]);
         }
         let mut places = Vec::new();
-        self.program.layouts.leaves(value.ty, 0, &(0..LARGEST_DIGESTED), &mut |offset, ty| places.push((offset, ty)));
+        self.program
+            .layouts
+            .leaves(value.ty, "", 0, &(0..LARGEST_DIGESTED), &mut |offset, ty, _| places.push((offset, ty)));
         places.into_iter().map(|(offset, ty)| self.part(value, ty, offset as u64)).collect()
     }
 

@@ -64,6 +64,9 @@ impl<'u> Lowering<'u> {
         let ty = self.ty(variable.ty)?;
         let bytes = Some(self.program.layouts.bytes(ty)).filter(|bytes| *bytes > 0).unwrap_or(DYNAMIC_SHARED_BYTES);
         let is_dynamic = matches!(self.unit[variable.ty], Type::Array { length: Length::Unknown, .. });
+        if let Kind::Array { length, .. } = self.kind(ty) {
+            self.program.shared_lengths.extend(u32::try_from(length));
+        }
         let address = match self.dynamic_shared {
             Some(address) if is_dynamic => address,
             _ => self.object(variable.name.clone(), bytes, true)?,

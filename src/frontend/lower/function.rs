@@ -8,6 +8,7 @@ use super::body::{Binding, Body, Scope};
 use super::declarations::{Definition, plain_name};
 use super::instances::{enclosing_classes, template_parameters};
 use super::tree::{Builder, Node, name_token};
+use super::undeclared::{first_lost, first_risky};
 use super::variables::annotations;
 use super::{Lowerer, Provenance};
 use crate::frontend::clang::Cursor;
@@ -49,6 +50,7 @@ fn blank_function() -> Function {
         launch_bound: None,
         owned: false,
         damaged: false,
+        hidden_code: None,
     }
 }
 
@@ -115,7 +117,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
                 let name = source.definition.cursor.map(plain_name).unwrap_or_default().into();
                 let body = Stmt { loc, kind: StmtKind::Lost(Vec::new()) };
                 self.unit.functions[id.0 as usize] =
-                    Function { name, key: loc, span, body, damaged: true, ..blank_function() };
+                    Function { name, key: loc, span, body, damaged: true, hidden_code: Some(span), ..blank_function() };
             }
         }
     }
@@ -297,6 +299,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
 
     /// Lowers the parameters and the body.
     fn fill(&mut self, function: &mut Function, node: Option<&'l Node<'tu>>, parts: &Parts, is_head_sound: bool) {
+        let known_before = self.unit.unknown_names.len();
         let children = node.map_or(&[][..], |node| &node.children);
         let parameters = || children.iter().filter(|child| child.kind() == CXCursor_ParmDecl);
         let is_head_sound = is_head_sound
@@ -322,6 +325,11 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             statements.splice(0..0, defaults.into_iter().chain(initializers));
         }
         function.damaged = self.damaged || block.is_none();
+        let undeclared = &self.unit.unknown_names[known_before..];
+        function.hidden_code = match self.damaged {
+            true => first_lost(&function.body).or(Some(function.key.span)),
+            false => first_risky(&self.unit.unit, &function.body, undeclared),
+        };
         self.bring_unnamed_members(&function.body);
         block.into_iter().for_each(|block| self.note_function_arguments(block, false));
     }
@@ -387,7 +395,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         self.fill(&mut function, node, &parts, node.is_some());
         let captures = self.captures(written, &function.body);
         self.scope.truncate(outer.0);
-        (self.function, self.damaged) = (outer.1, outer.2 || function.damaged);
+        (self.function, self.damaged) = (outer.1, outer.2 || function.hidden_code.is_some());
         self.unit.unit.functions[id.0 as usize] = function;
         Some((ExprKind::Lambda { function: id, captures }, start..parts.body.end))
     }

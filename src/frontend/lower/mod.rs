@@ -21,6 +21,7 @@ mod spelling;
 mod stmt;
 mod tree;
 mod types;
+mod undeclared;
 mod unresolved;
 mod variables;
 

@@ -98,7 +98,8 @@ impl<'a> Preprocessed<'a> {
             self.by_name.entry(name).or_default().push(time);
             self.definitions.push((span, (span.file != ENTRY).then_some(self.macros.len() as u32)));
             if span.file != ENTRY {
-                self.macros.push(Macro { name: name.into(), span, includes_before: self.includes.len() as u32 });
+                let includes_before = self.includes.len() as u32;
+                self.macros.push(Macro { name: name.into(), span, includes_before, changeable_size: None });
             }
         } else if span.file != ENTRY {
             self.includes.push(Include { span, spelled: String::new(), file: included });

@@ -18,7 +18,8 @@ use crate::source::{Loc, Span};
 
 pub fn use_registers<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, hazards: &[&Hazard]) {
     let racing = hazards.iter().flat_map(|hazard| [hazard.first.expr, hazard.second.expr]).collect();
-    if draft.program.has_one_reading(draft.function.key) {
+    let is_all_known = !draft.function.damaged && draft.unseen_calls().next().is_none();
+    if is_all_known && draft.program.has_one_reading(draft.function.key) {
         Converter { draft, racing }.convert(body, None);
     }
 }
@@ -144,8 +145,10 @@ impl<'a> Converter<'_, 'a> {
             return None;
         }
         let tail = Tail::at(self.draft, &branch.then.nodes, tile, &self.racing)?;
-        let is_harmless =
-            |step: &Step| !step.sets_variable && step.counters.iter().all(|it| effects.is_local_to(it.var, tail.span));
+        let is_harmless = |step: &Step| {
+            let has_own_counters = step.counters.iter().all(|it| effects.is_local_to(it.var, tail.span));
+            !step.sets_variable && step.wider_tile.is_none() && has_own_counters
+        };
         // The other half now takes the steps too, so it may be read only before it has taken one.
         let reads_in_time = |(read, slot, partner): (&Access, usize, Partner)| {
             partner.op == BinaryOp::Add
@@ -193,7 +196,7 @@ impl<'a> Converter<'_, 'a> {
                 None => draft.speller.move_to(access.expr, registers[role.slot].0),
                 Some(partner) if !partner.may_leave(tile) => draft.merged.remove(access.expr.loc),
                 // It now reads memory only past the edge of the warp, where no lane has its slot.
-                Some(partner) if partner.varies && tile == WARP => {
+                Some(partner) if partner.varies && partner.tile(tile) == WARP => {
                     let stores = stores_to(draft, tail.slots[role.slot]);
                     stores.into_iter().for_each(|store| draft.merged.keep_apart(access.expr.loc, store));
                 }
@@ -267,7 +270,7 @@ impl<'a> Fetcher<'_, 'a> {
 
     /// Serves the reads of one element in a step. Gives the declaration that must come before the step, if one must.
     fn fetch(&mut self, reads: &[&Access<'a>], slot: usize, partner: Partner<'a>, at: Span) -> Option<Node<'a>> {
-        let (draft, (register, ty), tile) = (&mut *self.draft, &self.registers[slot], self.tile);
+        let (draft, (register, ty), tile) = (&mut *self.draft, &self.registers[slot], partner.tile(self.tile));
         let is_bound = reads.iter().any(|read| read.is_bound);
         if !partner.is_shuffled(tile) && !is_bound {
             return None;

@@ -1,5 +1,6 @@
 //! Cuts statements into steps: pieces of plain computation, each with the elements that it reads and writes.
 
+use super::lanes_of;
 use crate::analysis::Uniformity;
 use crate::builtins::{self, Effect, Intrinsic, Meaning, Members, Operation};
 use crate::ir::{
@@ -31,6 +32,9 @@ pub struct Step<'a> {
     pub sets_variable: bool,
     /// By a whole number that a lane with another value than before could make 0.
     pub divides: bool,
+    /// The lanes that take it together, if they are more than start the tail. That is so under `if (WIDTH > 16)`, which
+    /// only the wide instances of a template pass.
+    pub wider_tile: Option<u8>,
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +82,8 @@ pub fn steps_of<'a>(draft: &Draft<'a>, node: &Node<'a>, tile: u8, counters: &[Co
             Kind::If(branch) if branch.otherwise.is_none() => branch.test.exprs().first().copied(),
             _ => None,
         };
-        let mut step = Step { counters: counters.to_vec(), guard, ..Step::default() };
+        let wider_tile = node.control.map(|control| lanes_of(control.together)).filter(|own| *own > tile);
+        let mut step = Step { counters: counters.to_vec(), guard, wider_tile, ..Step::default() };
         return step.add_statement(draft, node, 0).then(|| vec![step]);
     }
     let mut counters = counters.to_vec();

@@ -41,11 +41,18 @@ pub struct Partner<'a> {
     pub varies: bool,
     /// A loop takes it again at the same distance or a greater one.
     pub ascends: bool,
+    /// That of its step.
+    wider_tile: Option<u8>,
 }
 
 impl Partner<'_> {
+    /// The lanes among which it is fetched, in a tail that is taken by tiles of that size.
+    pub fn tile(&self, tile: u8) -> u8 {
+        self.wider_tile.unwrap_or(tile)
+    }
+
     pub fn may_leave(&self, tile: u8) -> bool {
-        self.farthest >= u32::from(tile)
+        self.farthest >= u32::from(self.tile(tile))
     }
 
     pub fn is_shuffled(&self, tile: u8) -> bool {
@@ -169,7 +176,7 @@ impl<'a> Tail<'a> {
             slot_at(it.first.expr).zip(slot_at(it.second.expr)).is_some_and(|(first, second)| first != second)
         });
         let is_sound = |(read, slot, partner): (&Access, usize, Partner)| {
-            let loc = read.expr.loc;
+            let (loc, tile) = (read.expr.loc, partner.tile(tile));
             // Another tile of the warp may have finished, and stored its slots.
             let is_apart = || hazards().all(|it| it.first.expr != loc || slot_at(it.second.expr).is_none());
             let stays_inside = facts
@@ -182,7 +189,8 @@ impl<'a> Tail<'a> {
                 (tile == WARP || is_alone || is_unwritten()) && (!read.is_bound || read.tests == 0);
             stays_inside && (may_stay_in_memory || !partner.may_leave(tile))
         };
-        let whole_tiles = draft.shapes().all(|shape| shape.threads() % u32::from(tile) == 0);
+        let widest = self.partners().map(|(_, _, partner)| partner.tile(tile)).fold(tile, u8::max);
+        let whole_tiles = draft.shapes().all(|shape| shape.threads() % u32::from(widest) == 0);
         tile >= 4
             && whole_tiles
             && !may_alias
@@ -286,6 +294,7 @@ fn partner<'a>(draft: &Draft<'a>, slot: &'a Expr, read: &Access<'a>, step: &Step
                 farthest,
                 varies: false,
                 ascends: !step.counters.is_empty(),
+                wider_tile: step.wider_tile,
             };
             return (farthest > 0 && read.assignment.is_none() && same(draft, base, other_base)).then_some(partner);
         }
@@ -303,6 +312,7 @@ fn partner<'a>(draft: &Draft<'a>, slot: &'a Expr, read: &Access<'a>, step: &Step
     let farthest = counter.map(|counter| counter.greatest).or_else(|| constant(draft, distance))?;
     let is_lane = op != BinaryOp::BitXor || is_thread_index(draft, own?);
     let ascends = step.counters.len() > usize::from(counter.is_some_and(|counter| counter.descends));
-    let partner = Partner { op, distance: Some(distance), farthest, varies: counter.is_some(), ascends };
+    let (varies, wider_tile) = (counter.is_some(), step.wider_tile);
+    let partner = Partner { op, distance: Some(distance), farthest, varies, ascends, wider_tile };
     (farthest > 0 && is_lane && read.assignment.is_none() && same(draft, base, other_base)).then_some(partner)
 }

@@ -13,8 +13,9 @@ pub fn drop_volatile(draft: &mut Draft) {
     let own = facts.hazards.iter().enumerate().filter(|(_, hazard)| hazard.function == draft.function.key);
     let all_ordered =
         own.into_iter().all(|(index, it)| matches!(it.reach, Reach::Lanes(_)) && draft.hazards.contains(&index));
-    let is_certain = draft.shapes().all(|shape| shape.proved)
-        && facts.functions.get(&draft.function.key).is_some_and(|it| !it.incomplete);
+    let is_certain = !draft.function.damaged
+        && draft.shapes().all(|shape| shape.proved)
+        && facts.functions.get(&draft.function.key).is_some_and(|it| !it.incomplete && it.unseen_calls.is_empty());
     let has_inactive_code = inactive_in(draft.unit, draft.function).next().is_some();
     if !all_ordered || !is_certain || has_inactive_code {
         return;

@@ -1,0 +1,90 @@
+//! Calls in a template that may mean several functions, all of which are in sight and none of which waits.
+
+use super::Interpreter;
+use super::value::{Closure, Value};
+use crate::analysis::Uniformity;
+use crate::analysis::domain::{Freedom, Int};
+use crate::ir::{Call, Expr, ExprKind, FunctionId, Storage, Templating, variables};
+
+/// How many of them are each run.
+const MOST_CHOICES: usize = 4;
+/// How often a lambda is run, at most, before the variables that it changes are all known.
+const MOST_CALLBACKS: usize = 3;
+
+impl<'u> Interpreter<'u> {
+    /// `None` if the call must count as one with no body in sight. Its result is not used.
+    pub(super) fn call_undecided(&mut self, expr: &'u Expr, call: &'u Call, candidates: &[FunctionId]) -> Option<()> {
+        let unit = self.unit;
+        let mut choices = Vec::from_iter(candidates.iter().copied().filter(|&it| self.accepts(it, &call.args)));
+        choices.sort_by_key(|&it| (unit[it].key, unit[it].templating != Templating::Pattern));
+        choices.dedup_by_key(|it| unit[*it].key);
+        let is_plain =
+            |&it: &FunctionId| !self.survey[it].uses.synchronises() && self.survey[it].uses.thread == [false; 3];
+        let (&last, others) = choices.split_last().filter(|_| call.object.is_none() && choices.iter().all(is_plain))?;
+        if call.args.iter().any(|arg| matches!(arg.bare().kind, ExprKind::Lambda { .. })) {
+            self.call_back(expr, call);
+            return Some(());
+        }
+        let takes_shared = call.args.iter().flat_map(variables).any(|var| unit[var].storage == Storage::Shared);
+        if !takes_shared || choices.len() > MOST_CHOICES {
+            return None;
+        }
+        let entry = self.flow;
+        self.follow_each(expr, call, others, None);
+        self.follow(expr, call, last, None);
+        self.flow = entry;
+        Some(())
+    }
+
+    /// `unroll<N>([&](int i) { ... })` may call its lambda any number of times. Since it never asks which thread runs
+    /// it, threads that give it the same arguments make the same calls.
+    fn call_back(&mut self, expr: &'u Expr, call: &'u Call) {
+        let (mut closures, mut is_uniform) = (Vec::new(), true);
+        for arg in &call.args {
+            match self.evaluate(arg) {
+                Value::Closure(closure) => closures.push(closure),
+                value => {
+                    is_uniform &= matches!(value, Value::Int(int) if self.algebra.uniformity(int) == Uniformity::Block);
+                    self.lose_argument(&value);
+                }
+            }
+        }
+        let mut changed = Vec::new();
+        for round in 0..MOST_CALLBACKS {
+            let mut before = Vec::from_iter(self.store.bindings.iter().map(|(var, slot)| (*var, *slot)));
+            before.sort_by_key(|(var, _)| *var);
+            let before = Vec::from_iter(before.into_iter().map(|(var, slot)| (var, slot, self.read_slot(slot))));
+            closures.iter().for_each(|closure| self.call_perhaps(expr, closure, is_uniform));
+            let known = changed.len();
+            for (var, slot, value) in before {
+                let is_bound = self.store.bindings.get(&var) == Some(&slot);
+                if is_bound && self.read_slot(slot) != value && !changed.contains(&var) {
+                    changed.push(var);
+                }
+            }
+            for &var in &changed {
+                let (place, unknown) = (self.variable(var), Value::Int(self.algebra.unknown()));
+                self.assign(&place, unknown, &expr.loc);
+            }
+            // Two calls show what one leaves for the next.
+            if round > 0 && changed.len() == known {
+                return;
+            }
+        }
+        self.mark_incomplete();
+    }
+
+    fn call_perhaps(&mut self, expr: &'u Expr, closure: &Closure, is_uniform: bool) {
+        let (entry, choice) = (self.flow, self.made_up(is_uniform));
+        let is_called = self.algebra.truth(choice);
+        self.flow = self.narrowed(entry, is_called, Self::CHOICE);
+        let params = &self.unit[closure.function].params;
+        let args = params.iter().map(|_| (Value::Int(self.made_up(is_uniform)), None)).collect();
+        self.invoke_closure(expr, closure.function, closure, args, Vec::new());
+        self.flow = entry;
+    }
+
+    fn made_up(&mut self, is_uniform: bool) -> Int {
+        if is_uniform { self.algebra.uniform(Freedom::Fixed) } else { self.algebra.unknown() }
+    }
+}

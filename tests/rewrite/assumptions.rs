@@ -1,0 +1,117 @@
+//! A fix assumes what it rests on, and nothing else.
+
+use std::collections::BTreeSet;
+
+use crate::common::{Project, entries};
+use crate::kernel;
+
+const VOTE: &str = "  out[threadIdx.x] = __ballot(in[threadIdx.x]);\n";
+
+/// The ids that the fixes of a tree assume. It must have a fix.
+#[track_caller]
+fn assumed(files: &[(&str, &str)]) -> Vec<String> {
+    let report = Project::of(files).report(&[]);
+    let fixable = entries(&report, "findings").iter().filter(|finding| finding["rule"] != "thread-order");
+    let fixes = Vec::from_iter(fixable.map(|finding| &finding["fix"]));
+    assert!(!fixes.is_empty() && fixes.iter().all(|fix| fix.is_object()), "{report:#}");
+    let ids = fixes.iter().flat_map(|fix| fix["assumption_ids"].as_array().into_iter().flatten());
+    Vec::from_iter(BTreeSet::from_iter(ids.map(|id| id.as_str().unwrap().to_owned())))
+}
+
+#[track_caller]
+fn assumed_in(head: &str, body: &str) -> Vec<String> {
+    assumed(&[("main.cu", &format!("{head}\n{}", kernel(&format!("\n{body}"), "64")))])
+}
+
+#[test]
+fn a_missing_header_matters_only_if_it_may_hide_code() {
+    let with = |line: &str| assumed_in("#include <absent.h>", &format!("  {line}\n{VOTE}"));
+    assert_eq!(with("out[n] = absent::Scale<int>::of(n);"), [""; 0]);
+    assert_eq!(with("out[64 + threadIdx.x] = n + INDEX_BASE;"), [""; 0]);
+    assert_eq!(with("if (n > LIMIT) out[n] = 0;"), ["lost-code"]);
+    assert_eq!(with("LEAVE_UNLESS(in[threadIdx.x]);"), ["lost-code"]);
+}
+
+#[test]
+fn an_unseen_body_matters_to_a_rename_only_if_it_is_given_shared_memory() {
+    let head = "__device__ void record(int* at);";
+    assert_eq!(assumed_in(head, &format!("  record(out + 64);\n{VOTE}")), [""; 0]);
+    assert_eq!(assumed_in(head, &format!("  __shared__ int s[64];\n  record(s);\n{VOTE}")), ["unseen-body"]);
+    let lifted = "  if (threadIdx.x < n) {\n    record(out);\n    __syncthreads();\n    out[threadIdx.x] = 1;\n  }\n";
+    assert_eq!(assumed_in(head, lifted), ["unseen-body"]);
+}
+
+#[test]
+fn a_macro_that_only_shows_the_code_is_not_assumed() {
+    let under = |body: &str| assumed(&[("main.cu", &format!("#if WITH_GPU\n{}#endif\n", kernel(body, "64")))]);
+    assert_eq!(under(VOTE), [""; 0]);
+    assert_eq!(under(&format!("\n  if (threadIdx.x < 32 * WITH_GPU)\n{VOTE}")), ["build-macros"]);
+}
+
+#[test]
+fn a_skipped_launch_counts_only_if_a_build_can_bring_it_back() {
+    let with = |head: &str| {
+        let more = "void more(int* out) {\n#if WAYS > 2\n  k<<<1, 48>>>(out, out, 1);\n#endif\n}\n";
+        assumed(&[("main.cu", &format!("{head}\n{}{more}", kernel(VOTE, "64")))])
+    };
+    assert_eq!(with("#define WAYS 1"), [""; 0]);
+    assert_eq!(with("#ifndef WAYS\n#define WAYS 1\n#endif"), ["unseen-callers"]);
+}
+
+#[test]
+fn a_macro_of_an_unrelated_file_names_no_caller() {
+    let main = "#include \"api.h\"\n__device__ int vote(int x) { return __ballot(x); }\n";
+    let main = format!("{main}{}", kernel("\n  out[threadIdx.x] = vote(in[threadIdx.x]);\n", "64"));
+    let header = "#ifdef OLD_API\nint table[] = {ASK};\n#endif\n";
+    let alias = "#define ASK vote(1)\n";
+    assert_eq!(assumed(&[("main.cu", &main), ("api.h", header), ("other.cu", alias)]), [""; 0]);
+    assert_eq!(assumed(&[("main.cu", &format!("{alias}{main}")), ("api.h", header)]), ["unseen-callers"]);
+}
+
+#[test]
+fn an_instance_with_nothing_to_mend_does_not_leave_the_shape_a_guess() {
+    let source = "template <int STEPS> __global__ void fold(int* out, const int* in) {
+  __shared__ volatile int s[1026];
+  const int t = threadIdx.x;
+  s[t] = in[t];
+  if (STEPS > 0 && t % 32 < 31) s[t] += s[t + 1];
+  out[t] = s[t];
+}
+void run(int* out, const int* in, int threads) {
+  fold<0><<<1, threads>>>(out, in);
+  fold<1><<<1, threads>>>(out, in);
+}
+";
+    assert_eq!(assumed(&[("main.cu", source)]), [""; 0]);
+}
+
+#[test]
+fn a_lambda_that_a_template_calls_back_is_followed() {
+    let source =
+        "template <int FROM, int TO, class F> __device__ void unroll(F f) { for (int i = FROM; i < TO; i++) f(i); }
+template <int TO, class F> __device__ void unroll(F f) { unroll<0, TO>(f); }
+template <int N> __global__ void count(int* out, const int* in) {
+  int odd = 0;
+  unroll<N>([&](int i) { odd += in[N * threadIdx.x + i] & 1; });
+  if (odd) out[threadIdx.x] = __ballot(odd > 1);
+}
+template <int N> void run(int* out, const int* in) { count<N><<<1, 64>>>(out, in); }
+";
+    assert_eq!(assumed(&[("main.cu", source)]), [""; 0]);
+    assert!(crate::migrated(source, &[]).contains("__ballot_sync(mask, odd > 1)"));
+}
+
+#[test]
+fn inputs_are_sought_for_an_edit_that_the_usual_ones_miss() {
+    let source = "struct Plan { int rows, columns, mode, depth; };
+__global__ void gather(int* out, const int* in, Plan plan) {
+  if (plan.rows != 19) return;
+  if (plan.columns != 45) return;
+  if (plan.mode != 2) return;
+  for (int i = threadIdx.x; i < plan.depth; i += 64) out[i] = __ballot(in[i] & 1);
+}
+void run(int* out, const int* in, Plan plan) { gather<<<1, 64>>>(out, in, plan); }
+";
+    let fix = &Project::of(&[("main.cu", source)]).report(&[])["findings"][0]["fix"];
+    assert_eq!(fix["safety"], "safe", "{fix:#}");
+}
