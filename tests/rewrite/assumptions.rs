@@ -115,3 +115,19 @@ void run(int* out, const int* in, Plan plan) { gather<<<1, 64>>>(out, in, plan);
     let fix = &Project::of(&[("main.cu", source)]).report(&[])["findings"][0]["fix"];
     assert_eq!(fix["safety"], "safe", "{fix:#}");
 }
+
+#[test]
+fn each_overload_that_a_template_may_mean_learns_its_callers() {
+    let source = "__device__ float down(float x) { return __shfl_down(x, 1); }
+__device__ int down(int x) { return __shfl_down(x, 1); }
+template <class T> __global__ void pairs(T* out, const T* in) {
+  if (threadIdx.x < 20) {
+    const T next = down(in[threadIdx.x]);
+    if (threadIdx.x < 19) out[threadIdx.x] = next;
+  }
+}
+template <class T> void run(T* out, const T* in) { pairs<<<1, 64>>>(out, in); }
+";
+    assert_eq!(assumed(&[("main.cu", source)]), [""; 0]);
+    assert_eq!(crate::migrated(source, &[]).matches("__shfl_down_sync(mask, x, 1)").count(), 2);
+}

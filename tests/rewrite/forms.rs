@@ -111,3 +111,21 @@ fn a_constant_of_the_host_is_copied_for_a_tile() {
     let text = migrated(&format!("constexpr int yes = 1, no = -1;\n{}", kernel(body, "64")), &[]);
     assert!(text.contains("warp.shfl(+(in[threadIdx.x] ? yes : no), 0)"), "{text}");
 }
+
+#[test]
+fn an_array_that_only_a_tail_shared_becomes_a_local() {
+    let with = |last: &str| {
+        let body = format!(
+            "
+  __shared__ volatile int s[64];
+  const int t = threadIdx.x, lane = t & 31;
+  s[t] = in[t];
+  if (lane < 16) {{ s[t] += s[t + 16]; s[t] += s[t + 8]; s[t] += s[t + 4]; s[t] += s[t + 2]; s[t] += s[t + 1]; }}
+  {last}
+"
+        );
+        migrated(&kernel(&body, "64"), &[])
+    };
+    assert!(!with("if (lane == 0) out[2 * blockIdx.x + t / 32] = s[t];").contains("__shared__"));
+    assert!(with("__syncthreads();\n  if (t == 0) out[blockIdx.x] = s[0] + s[32];").contains("__shared__ int s[64];"));
+}

@@ -62,6 +62,11 @@ impl<'u> Interpreter<'u> {
             (Callee::Unresolved { name, .. }, Some(Value::Group(_) | Value::Collective(..))) => {
                 return self.builtin(expr, call, name, object);
             }
+            (Callee::Unresolved { candidates, .. }, _)
+                if let Some(result) = self.call_wrappers(expr, call, candidates) =>
+            {
+                return result;
+            }
             (Callee::Unresolved { name, candidates }, _) => match self.resolve(call, name, candidates, object.as_ref())
             {
                 Some(function) => (function, object),

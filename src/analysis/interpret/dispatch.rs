@@ -43,7 +43,12 @@ impl<'u> Interpreter<'u> {
         let results = self.follow_each(expr, call, &targets, Some(&object));
         let named = self.call_as_named(expr, call, Some(object), Some(held), discarded);
         self.flow = entry;
-        results.into_iter().rfold(named, |otherwise, (is_picked, result)| self.choose(is_picked, &result, &otherwise))
+        self.pick(results, named)
+    }
+
+    /// The result of the first arm whose test holds.
+    pub(super) fn pick(&mut self, arms: Vec<(Int, Value)>, last: Value) -> Value {
+        arms.into_iter().rfold(last, |otherwise, (is_picked, result)| self.choose(is_picked, &result, &otherwise))
     }
 
     /// Runs each as one arm of a choice, and gives its test and its result. The flow is left at the arm that takes none.

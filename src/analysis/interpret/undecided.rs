@@ -1,10 +1,10 @@
-//! Calls in a template that may mean several functions, all of which are in sight and none of which waits.
+//! Calls in a template that may mean several functions, all of which are in sight and none of which has a barrier.
 
 use super::Interpreter;
 use super::value::{Closure, Value};
 use crate::analysis::Uniformity;
 use crate::analysis::domain::{Freedom, Int};
-use crate::ir::{Call, Expr, ExprKind, FunctionId, Storage, Templating, variables};
+use crate::ir::{Call, Expr, ExprKind, FunctionId, Intrinsic, Role, Storage, Templating, variables};
 
 /// How many of them are each run.
 const MOST_CHOICES: usize = 4;
@@ -15,12 +15,12 @@ impl<'u> Interpreter<'u> {
     /// `None` if the call must count as one with no body in sight. Its result is not used.
     pub(super) fn call_undecided(&mut self, expr: &'u Expr, call: &'u Call, candidates: &[FunctionId]) -> Option<()> {
         let unit = self.unit;
-        let mut choices = Vec::from_iter(candidates.iter().copied().filter(|&it| self.accepts(it, &call.args)));
-        choices.sort_by_key(|&it| (unit[it].key, unit[it].templating != Templating::Pattern));
-        choices.dedup_by_key(|it| unit[*it].key);
+        let choices = self.choices(call, candidates);
         let is_plain =
             |&it: &FunctionId| !self.survey[it].uses.synchronises() && self.survey[it].uses.thread == [false; 3];
-        let (&last, others) = choices.split_last().filter(|_| call.object.is_none() && choices.iter().all(is_plain))?;
+        if choices.is_empty() || !choices.iter().all(is_plain) {
+            return None;
+        }
         if call.args.iter().any(|arg| matches!(arg.bare().kind, ExprKind::Lambda { .. })) {
             self.call_back(expr, call);
             return Some(());
@@ -29,11 +29,41 @@ impl<'u> Interpreter<'u> {
         if !takes_shared || choices.len() > MOST_CHOICES {
             return None;
         }
-        let entry = self.flow;
-        self.follow_each(expr, call, others, None);
-        self.follow(expr, call, last, None);
+        self.follow_any(expr, call, &choices).map(drop)
+    }
+
+    /// Overloads that wrap a warp's intrinsics for several types are each run, so that each knows who calls it.
+    pub(super) fn call_wrappers(&mut self, expr: &'u Expr, call: &'u Call, candidates: &[FunctionId]) -> Option<Value> {
+        let uses = |it: &FunctionId| self.survey[*it].uses;
+        let is_builtin = Intrinsic::named(call.callee.name(self.unit)).is_some();
+        if candidates.len() < 2 || is_builtin || !candidates.iter().any(|it| uses(it).site) {
+            return None;
+        }
+        let mut choices = self.choices(call, candidates);
+        choices.retain(|&it| self.frames.iter().all(|frame| frame.function.key != self.unit[it].key));
+        let is_wrapper =
+            |it: &FunctionId| self.unit[*it].role == Role::Free && !uses(it).barrier && !uses(it).warp_memory;
+        if choices.len() < 2 || !choices.iter().all(is_wrapper) || self.is_coarse() {
+            return None;
+        }
+        self.follow_any(expr, call, &choices)
+    }
+
+    /// One for each definition that a call with no object may mean.
+    fn choices(&self, call: &Call, candidates: &[FunctionId]) -> Vec<FunctionId> {
+        let fits = |it: &FunctionId| call.object.is_none() && self.accepts(*it, &call.args);
+        let mut choices = Vec::from_iter(candidates.iter().copied().filter(fits));
+        choices.sort_by_key(|&it| (self.unit[it].key, self.unit[it].templating != Templating::Pattern));
+        choices.dedup_by_key(|it| self.unit[*it].key);
+        choices
+    }
+
+    fn follow_any(&mut self, expr: &'u Expr, call: &'u Call, choices: &[FunctionId]) -> Option<Value> {
+        let (entry, (&last, others)) = (self.flow, choices.split_last()?);
+        let results = self.follow_each(expr, call, others, None);
+        let otherwise = self.follow(expr, call, last, None);
         self.flow = entry;
-        Some(())
+        Some(self.pick(results, otherwise))
     }
 
     /// `unroll<N>([&](int i) { ... })` may call its lambda any number of times. Since it never asks which thread runs

@@ -16,6 +16,8 @@ use crate::source::Loc;
 
 /// Past this many functions of one name, a list of candidates says nothing.
 const MOST_CANDIDATES: usize = 12;
+/// Wrappers of a shuffle come in one overload for each type and operator, and a fix must know the callers of each.
+const MOST_WRAPPERS: usize = 32;
 
 /// Whether a function can take this many arguments.
 pub fn accepts(function: Cursor, count: usize) -> bool {
@@ -35,7 +37,11 @@ fn is_reserved(name: &str) -> bool {
 impl<'a, 'tu> Body<'_, 'a, 'tu> {
     pub fn unresolved(&mut self, name: Name, mut definitions: Vec<Definition<'a, 'tu>>, loc: Loc) -> Callee {
         definitions.retain(|definition| !definition.is_blank());
-        if definitions.len() > MOST_CANDIDATES {
+        let is_wrapper = |definition: &Definition| {
+            let is_free = definition.cursor.and_then(Cursor::parent).is_some_and(|parent| !parent.is_class());
+            is_free && definition.scanned.is_none_or(|scanned| scanned.signs.any(Signs::SITE))
+        };
+        if definitions.len() > if definitions.iter().any(is_wrapper) { MOST_WRAPPERS } else { MOST_CANDIDATES } {
             self.unit.loose_names.push((name.clone(), loc.span));
             let cooperates = |definition: &Definition| {
                 definition.scanned.is_some_and(|scanned| scanned.signs.any(Signs::SITE | Signs::KERNEL))

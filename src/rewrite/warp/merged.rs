@@ -33,6 +33,10 @@ impl Merged {
         self.gone.insert(access);
     }
 
+    pub fn is_gone(&self, access: Loc) -> bool {
+        self.gone.contains(&access)
+    }
+
     /// The two can no longer collide.
     pub fn keep_apart(&mut self, a: Loc, b: Loc) {
         self.apart.extend([(a, b), (b, a)]);

@@ -7,6 +7,7 @@ mod masks;
 mod merged;
 mod order;
 mod places;
+mod private;
 mod ptx;
 mod raise;
 mod reduce;

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::broadcast::use_broadcasts;
 use super::merged::Merged;
 use super::places::{Candidate, Place, Places};
+use super::private::use_locals;
 use super::shuffle::use_registers;
 use super::volatile::drop_volatile;
 use crate::analysis::{Hazard, Reach, Side};
@@ -43,6 +44,7 @@ pub fn order<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, atomic: &FxHashSet<
     use_broadcasts(draft, body);
     hazards.retain(|hazard| !draft.merged.settles(hazard));
     use_registers(draft, body, &hazards);
+    use_locals(draft, &mut hazards);
     hazards.retain(|hazard| !draft.merged.settles(hazard));
     let mut within = FxHashMap::<Loc, Vec<_>>::default();
     for hazard in

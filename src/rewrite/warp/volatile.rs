@@ -8,7 +8,8 @@ use crate::rewrite::inactive::inactive_in;
 use crate::rewrite::syntax::{Lexed, Patch, Text};
 use crate::source::Span;
 
-pub fn drop_volatile(draft: &mut Draft) {
+/// Whether every way in which threads share the function's memory is known, and is being ordered.
+pub fn is_settled(draft: &Draft) -> bool {
     let facts = draft.program.facts;
     let own = facts.hazards.iter().enumerate().filter(|(_, hazard)| hazard.function == draft.function.key);
     let all_ordered =
@@ -16,8 +17,11 @@ pub fn drop_volatile(draft: &mut Draft) {
     let is_certain = !draft.function.damaged
         && draft.shapes().all(|shape| shape.proved)
         && facts.functions.get(&draft.function.key).is_some_and(|it| !it.incomplete && it.unseen_calls.is_empty());
-    let has_inactive_code = inactive_in(draft.unit, draft.function).next().is_some();
-    if !all_ordered || !is_certain || has_inactive_code {
+    all_ordered && is_certain && inactive_in(draft.unit, draft.function).next().is_none()
+}
+
+pub fn drop_volatile(draft: &mut Draft) {
+    if !is_settled(draft) {
         return;
     }
     let mut needless = Vec::new();
@@ -39,7 +43,7 @@ pub fn drop_volatile(draft: &mut Draft) {
 
 /// Whether a variable only names numbers in this function's shared memory, element by element, with no other thread
 /// to be polled or signalled through them.
-fn is_needless(draft: &Draft, var: VarId, init: Option<&Expr>) -> bool {
+pub fn is_needless(draft: &Draft, var: VarId, init: Option<&Expr>) -> bool {
     let (unit, Some(usage)) = (draft.unit, draft.effects.variables.get(&var)) else { return false };
     let is_plain_shared = |from: &VarId| unit[*from].storage == Storage::Shared && !unit[*from].volatile;
     let is_alias = init.is_some_and(|init| matches!(init.kind, ExprKind::Var(from) if is_plain_shared(&from)));
