@@ -62,6 +62,13 @@ pub fn constant(name: &str, shape: Shape) -> Option<i64> {
     }
 }
 
+/// The `T` of the standard library's `is_same<T, half>::value` or `is_same_v<T, half>`.
+pub fn compared_type(name: &str) -> Option<&str> {
+    let (template, arguments) = name.split_once('<')?;
+    let is_comparison = matches!(template.rsplit(':').next()?.trim(), "is_same" | "is_same_v");
+    Some(arguments.split_once(',')?.0.trim()).filter(|_| is_comparison)
+}
+
 /// Whether a block's size of that name is compared with more than any block's side, so that it is no side itself.
 pub fn counts_all_threads(unit: &Unit, function: &Function, name: &str) -> bool {
     if !names_block_size(name) || plain(name).ends_with('x') {

@@ -5,7 +5,7 @@ use super::roots::Root;
 use super::survey::Survey;
 use super::{Options, Shape, guesses};
 use crate::ir::{Length, Type, Unit};
-use crate::warp::WARP_SIZE;
+use crate::warp::{MOST_THREADS, WARP_SIZE};
 
 /// A shape to try. With `attested`, something in the source shows that the block has more than one warp.
 #[derive(Clone, Copy, Debug)]
@@ -21,12 +21,13 @@ pub enum Shapes {
     Guessed(Vec<Attempt>),
 }
 
-fn is_legal(extents: [u32; 3]) -> bool {
-    (1..=1024).contains(&extents.iter().fold(1u32, |threads, &extent| threads.saturating_mul(extent)))
-}
-
 pub fn of(unit: &Unit, survey: &Survey, root: &Root, options: &Options) -> Shapes {
     let function = &unit[root.function];
+    // A launch past the kernel's bound would fail, so it is that of another kernel of the same name.
+    let most_threads = function.launch_bound.unwrap_or(u32::MAX).clamp(1, MOST_THREADS as u32);
+    let is_legal = |extents: [u32; 3]| {
+        (1..=most_threads).contains(&extents.iter().fold(1u32, |threads, &extent| threads.saturating_mul(extent)))
+    };
     let stated = match root.block {
         [Some(x), Some(y), Some(z)] => vec![[x, y, z]],
         _ => options.kernel_shapes.get(&*function.name).unwrap_or(&options.shapes).clone(),
@@ -91,9 +92,8 @@ pub fn of(unit: &Unit, survey: &Survey, root: &Root, options: &Options) -> Shape
     let hinted = guesses.iter().map(|&(extents, attested)| (with(known, extents), attested || known[0].is_some()));
     // A hint may belong to another instance of the template.
     let unhinted = guesses.iter().map(|&(extents, _)| (with(root.block, extents), false));
-    for (extents, attested) in
-        hinted.chain(unhinted).chain([([32, 1, 1], false)]).filter(|&(extents, _)| is_legal(extents))
-    {
+    let last_resort = ([most_threads.min(WARP_SIZE as u32), 1, 1], false);
+    for (extents, attested) in hinted.chain(unhinted).chain([last_resort]).filter(|&(extents, _)| is_legal(extents)) {
         if !attempts.iter().any(|known| known.shape.extents == extents) {
             attempts.push(Attempt { shape: Shape { extents, proved: false }, attested });
         }

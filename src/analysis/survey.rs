@@ -2,6 +2,8 @@
 
 use std::cell::OnceCell;
 
+use rustc_hash::FxHashSet;
+
 use crate::builtins::{self, Builtin, Effect, Meaning};
 use crate::ir::{
     Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Role, Space, Special, StmtKind,
@@ -62,6 +64,8 @@ pub struct Survey {
     outlines: Vec<Outline>,
     pub graph: CallGraph,
     pub virtuals: Vec<FunctionId>,
+    /// Named parameters that their function never mentions, as where its body is for another architecture.
+    pub ignored: FxHashSet<VarId>,
     pointed_to: OnceCell<Vec<FunctionId>>,
 }
 
@@ -75,7 +79,8 @@ impl std::ops::Index<FunctionId> for Survey {
 
 impl Survey {
     pub fn of(unit: &Unit) -> Survey {
-        let mut outlines: Vec<Outline> = unit.functions.iter().map(|function| outline(unit, function)).collect();
+        let mut ignored = FxHashSet::default();
+        let mut outlines = Vec::from_iter(unit.functions.iter().map(|function| outline(unit, function, &mut ignored)));
         let graph = CallGraph::of(unit);
         let mut pending = Vec::from_iter((0..outlines.len() as u32).map(FunctionId));
         while let Some(callee) = pending.pop() {
@@ -87,7 +92,7 @@ impl Survey {
             }
         }
         let virtuals = (0..outlines.len() as u32).map(FunctionId).filter(|&id| unit[id].is_virtual).collect();
-        Survey { outlines, graph, virtuals, pointed_to: OnceCell::new() }
+        Survey { outlines, graph, virtuals, ignored, pointed_to: OnceCell::new() }
     }
 
     /// The functions with sites whose address is taken, or that no call names, as those in a table of pointers.
@@ -120,11 +125,14 @@ fn intrinsic_of(unit: &Unit, call: &Call) -> Option<(Name, Intrinsic)> {
     Some((call.bodiless_name()?.clone(), unit.builtin(call)?.intrinsic()?))
 }
 
-fn outline(unit: &Unit, function: &Function) -> Outline {
+fn outline(unit: &Unit, function: &Function, ignored: &mut FxHashSet<VarId>) -> Outline {
+    ignored.extend(function.params.iter().filter(|&&param| !unit[param].name.is_empty()));
     let mut outline = Outline::default();
     let Outline { uses, sites, shared, nodes } = &mut outline;
     let is_indirect = |ty| !matches!(unit[ty], Type::Bool | Type::Int { .. } | Type::Float { .. });
     uses.memory = function.params.iter().any(|&param| is_indirect(unit[param].ty));
+    // An error message that prints all of `threadIdx` says nothing of the block's shape.
+    let mut printed = Vec::new();
     Node::Stmt(&function.body).walk(&mut |node| {
         *nodes += 1;
         match node {
@@ -146,12 +154,15 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
             },
             Node::Expr(expr) => match &expr.kind {
                 &ExprKind::Var(var) => {
+                    if unit[var].storage == Storage::Param {
+                        ignored.remove(&var);
+                    }
                     shared.extend((unit[var].storage == Storage::Shared && !shared.contains(&var)).then_some(var));
                     uses.warp_memory |= unit[var].storage == Storage::Shared || unit[var].volatile;
                     uses.memory |= matches!(unit[var].storage, Storage::Shared | Storage::Global);
                 }
                 ExprKind::Member { base, field, .. } if matches!(base.kind, ExprKind::Special(Special::ThreadIdx)) => {
-                    uses.thread[axis(field)] = true;
+                    uses.thread[axis(field)] |= !printed.contains(&std::ptr::from_ref(expr));
                 }
                 ExprKind::Member { field, .. } => {
                     uses.thread[0] |= super::guesses::meaning_of_variable(field).is_some()
@@ -178,6 +189,9 @@ fn outline(unit: &Unit, function: &Function) -> Outline {
                                 || (call.object.is_some() && builtins::of_group(name).is_some_and(Builtin::is_site));
                         }
                         Callee::Builtin(_) => {
+                            if unit.meaning(call) == Some(Meaning::Print) {
+                                printed.extend(call.args.iter().map(|arg| std::ptr::from_ref(arg.bare())));
+                            }
                             uses.thread[0] |= matches!(
                                 unit.meaning(call),
                                 Some(Meaning::Rank | Meaning::LaneIndex | Meaning::WarpIndex | Meaning::WarpGroupIndex)

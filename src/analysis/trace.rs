@@ -1,5 +1,6 @@
 //! What a run did to memory, and where it waited, in lock-step order.
 
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
@@ -165,6 +166,10 @@ pub struct Trace<'u> {
     pub regions: FxHashMap<Sym, Region>,
     pub numbered: Vec<Numbered<'u>>,
     pub departures: Vec<Departure>,
+    /// By the address of an element of a member array in shared memory, its index and the array's length.
+    pub member_indices: FxHashMap<Int, (Int, i64)>,
+    /// The sizes of types that are unknown.
+    pub type_sizes: Vec<Sym>,
     /// What the code asserts.
     pub assertions: Vec<Literal>,
     /// Each with its parent, and a hash that all runs of the same text through the same calls share.
@@ -225,6 +230,21 @@ impl<'u> Trace<'u> {
                 (access.loc.span.start, algebra.range(address.without_sym()), access.action != Action::Read);
             let verb = if changes { "write" } else { "read" };
             log::trace!("byte {byte}: {verb} {memory:?} `{name}` at {range:?} + {terms:?}, {}", who(access.active));
+        }
+        if log::log_enabled!(log::Level::Trace) {
+            self.log_symbols(algebra);
+        }
+    }
+
+    /// Those of the addresses and the guards, and all that they are computed from.
+    fn log_symbols(&self, algebra: &Algebra) {
+        let sets = self.accesses.iter().map(|it| it.active).chain(self.waits.iter().map(|it| it.active));
+        let guards = sets.flat_map(|active| algebra.literals(active)).map(|literal| literal.sym);
+        let mut pending = BTreeSet::from_iter(self.accesses.iter().map(|it| it.address.sym).chain(guards));
+        while let Some(sym) = pending.pop_last().filter(|&sym| sym != Sym::NONE) {
+            let (traits, agreed_by) = (algebra.traits(sym), algebra.uniformity_of(sym));
+            log::trace!("{sym:?} = {:?} {:?} {agreed_by:?} {:?}", traits.freedom, traits.taint, algebra.op(sym));
+            pending.extend(algebra.operands(sym).iter().map(|operand| operand.sym));
         }
     }
 

@@ -100,6 +100,8 @@ pub enum Meaning {
     /// A pointer or a reference into its object.
     IntoObject,
     Fill,
+    /// CuTe's `for_each(sequence, body)`, which calls the body with each constant of the sequence.
+    EachConstant,
     /// An asynchronous copy, which has landed only after an `AwaitCopies` or an `Await`.
     StartCopy,
     AwaitCopies,

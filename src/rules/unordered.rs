@@ -35,16 +35,14 @@ pub fn check(context: &Context) -> Vec<Finding> {
             .or_default()
             .push(index);
     }
-    // A suspected hazard goes with the finding of its function, or else with one that shares an access.
-    let lock_step = causes.iter().filter(|((_, rule), _)| *rule == Rule::ImplicitWarpSync);
-    let owners: BTreeMap<Loc, Loc> = lock_step
-        .flat_map(|((function, _), indices)| {
-            indices.iter().flat_map(|&index| sides(&hazards[index])).map(|side| (side.access, *function))
-        })
-        .collect();
+    // A suspected hazard goes with the finding of its function, or else with one that shares an access or a kernel.
+    let mut owners: BTreeMap<Loc, Loc> = BTreeMap::new();
+    for ((function, _), indices) in causes.iter().filter(|((_, rule), _)| *rule == Rule::ImplicitWarpSync) {
+        owners.extend(indices.iter().flat_map(|&index| ties(&hazards[index])).map(|tie| (tie, *function)));
+    }
     for (index, hazard) in hazards.iter().enumerate().filter(|(_, hazard)| hazard.witness.is_none()) {
         let mut functions =
-            [hazard.function].into_iter().chain(sides(hazard).filter_map(|side| owners.get(&side.access).copied()));
+            [hazard.function].into_iter().chain(ties(hazard).filter_map(|tie| owners.get(&tie).copied()));
         if let Some(key) = functions
             .find_map(|function| Some((function, Rule::ImplicitWarpSync)).filter(|key| causes.contains_key(key)))
         {
@@ -57,6 +55,11 @@ pub fn check(context: &Context) -> Vec<Finding> {
         findings.extend(groups.into_iter().filter_map(|indices| finding(context, rule, function, indices)));
     }
     findings
+}
+
+/// Its accesses, and the function that its run started in.
+fn ties(hazard: &Hazard) -> impl Iterator<Item = Loc> {
+    sides(hazard).map(|side| side.access).chain([hazard.calls.first().map_or(hazard.function, |step| step.caller)])
 }
 
 fn is_one_store(hazard: &Hazard) -> bool {

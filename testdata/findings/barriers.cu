@@ -244,3 +244,15 @@ void launch_counts(int* a, int n, int m) {
   if (!(n % 128 == 0)) abort();
   host_checks_the_count<<<n / 64, 64>>>(n);
 }
+
+__global__ void changed_only_by_those_who_leave(int* a, int n) {
+  const int end = (n + 255) / 256 * 256;
+  for (int i = threadIdx.x; i < end; i += 256) {
+    const int count = __syncthreads_count(a[i] > 0);
+    if (count != 0 || i + 256 >= end) {
+      if (threadIdx.x == count) a[n] = ++i;
+      break;
+    }
+  }
+}
+void run_leavers(int* a, int n) { changed_only_by_those_who_leave<<<1, 256>>>(a, n); }

@@ -207,6 +207,15 @@ void launch(int* a, int* b, float* f, half* h, uint4* v, curandState* states, cu
   roles<<<1, 128>>>(a);
 }
 
+template <int Stages> __global__ void each_stage(int* a) {
+  __shared__ int s[256];
+  cute::for_each(cute::make_int_sequence<Stages>{}, [&](auto stage) {  //~ thread-order
+    s[threadIdx.x] = a[stage * 256 + threadIdx.x];
+    __syncthreads();
+    a[stage * 256 + threadIdx.x] = s[255 - threadIdx.x];
+  });
+}
+
 template <class Layout> __global__ void trips_from_a_layout(Layout whole) {
   for (int tile = 0; tile < cute::shape(cute::zipped_divide(whole, 4)); tile++) __syncthreads();
 }

@@ -219,3 +219,52 @@ void launch_square_by_switch(int* a, int n) {
     case 32: square_tile<32><<<1, threads>>>(a); break;
   }
 }
+
+__global__ void table_in_shared_memory_if_it_fits(float* a, const float* table, bool fits) {
+  __shared__ float s[256];
+  if (fits) s[threadIdx.x] = table[threadIdx.x];
+  const float* weights = fits ? s : table;
+  a[threadIdx.x] = weights[255 - threadIdx.x];  //~ thread-order
+}
+
+__global__ void axes_named_only_in_a_message(float* a) {
+  __shared__ float s[256];
+  if (a[0] < 0) printf("bad input in thread %d, %d, %d", threadIdx.x, threadIdx.y, threadIdx.z);
+  s[threadIdx.x] = a[threadIdx.x + 1];
+  __syncthreads();
+  s[threadIdx.x] += 1;
+  __syncthreads();
+  a[threadIdx.x + 1] = s[blockDim.x - 1 - threadIdx.x];
+}
+
+__global__ void table_filled_through_pointers(float* a) {
+  __shared__ float sines[256], cosines[256];
+  sincosf(a[threadIdx.x], &sines[threadIdx.x], &cosines[threadIdx.x]);
+  a[threadIdx.x] = cosines[255 - threadIdx.x];  //~ thread-order
+}
+
+__global__ void own_slot_that_others_add_to(float* a) {
+  extern __shared__ float sums[];
+  sums[threadIdx.x] = 0;
+  __syncthreads();
+  atomicAdd(&sums[threadIdx.x % 32], a[threadIdx.x]);
+  a[threadIdx.x] = sums[threadIdx.x];  //~ thread-order
+}
+
+__global__ void maximum_by_sign_of_a_butterfly(int* a) {
+  __shared__ int most;
+  int x = a[threadIdx.x];
+  for (int d = 16; d > 0; d /= 2) x = max(x, __shfl_xor_sync(~0u, x, d));
+  if (threadIdx.x % 32 == 0 && x != 0) atomicMax(&most, x);
+  a[threadIdx.x] = most;  //~ thread-order
+}
+
+__global__ void one_bucket_holds_the_rank(const int* sums, int* out, int rank) {
+  __shared__ int bits;
+  for (int i = threadIdx.x + 1; i < 1024; i += blockDim.x) {
+    if (sums[i - 1] < rank && sums[i] >= rank) bits |= i;
+  }
+  __syncthreads();
+  out[threadIdx.x] = bits;
+}
+void run_buckets(int* a) { one_bucket_holds_the_rank<<<1, 256>>>(a, a + 1024, a[0]); }

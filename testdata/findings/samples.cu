@@ -249,3 +249,34 @@ __global__ void two_layers_with_unknown_strides(int* a, int row, int layer) {
   __shared__ int s[1024];
   for (int pass = 0; pass < 2; pass++) s[pass * layer * 2 + threadIdx.z * layer + threadIdx.y * row + threadIdx.x] = a[threadIdx.x + pass];
 }
+
+__global__ void exchange_at_a_wrapped_key(unsigned* a, const unsigned* keys) {
+  const int lane = threadIdx.x % 32, first = blockIdx.x * blockDim.x + threadIdx.x - lane;
+  a[first + lane] = keys[first + lane] * 3;
+  const unsigned other = a[first + (keys[first + lane] & 31)];  //~ implicit-warp-sync
+  __syncwarp();
+  a[first + lane] = other;
+}
+
+__global__ void second_buffer_only_if_asked_for(int* a, int n, int buffers) {
+  extern __shared__ int s[];
+  int* next = buffers == 2 ? s + n : s;
+  if (threadIdx.x < n) s[threadIdx.x] = a[n + threadIdx.x];
+  __syncthreads();
+  if (buffers > 1 && threadIdx.x < n) next[threadIdx.x] = a[threadIdx.x];
+  if (threadIdx.x < n) a[threadIdx.x] = s[n - 1 - threadIdx.x];
+}
+
+struct Queue {
+  int items[128];
+  int length;
+};
+
+__global__ void index_stays_in_its_member(const int* a, int* out, int n) {
+  __shared__ Queue queues[4];
+  Queue* own = &queues[threadIdx.y];
+  for (int i = threadIdx.x; i < n; i += 64) own->items[i] = a[i] + threadIdx.y;
+  __syncthreads();
+  out[threadIdx.y * 64 + threadIdx.x] = own->items[63 - threadIdx.x];
+}
+void run_queues(int* a, int n) { index_stays_in_its_member<<<1, dim3(64, 4)>>>(a, a + n, n); }

@@ -196,3 +196,33 @@ fn a_folder_of_the_project_named_hip_hides_no_cuda() {
     ]);
     assert_eq!(project.rules(&[]).unwrap(), ["legacy-intrinsic".to_owned()].into());
 }
+
+#[test]
+fn stand_ins_for_builds_without_cuda_hide_no_race() {
+    let source = "namespace host { struct Index { int x, y, z; }; static Index threadIdx;
+        inline void __syncthreads() {}
+        __global__ void k(int* a) {
+          __shared__ int s[256];
+          s[threadIdx.x] = a[threadIdx.x];
+          __syncthreads();
+          s[threadIdx.x] += s[255 - threadIdx.x]; //~ thread-order
+          a[threadIdx.x] = s[threadIdx.x];
+        } }";
+    assert_eq!(mismatches("main.cu", source), [""; 0]);
+}
+
+#[test]
+fn private_columns_hold_no_fix_back() {
+    let steps: String = (0..700).map(|row| format!("s[(({row} + key) % 8 * 700 + {row}) * 32 + t] += x;\n")).collect();
+    let source = format!(
+        "__global__ void k(int* a, int key) {{
+           extern __shared__ int s[];
+           const int t = threadIdx.x, x = __shfl(a[t], 0);
+           {steps}
+           a[t] = s[t];
+         }}
+         void run(int* a, int key) {{ k<<<1, 32>>>(a, key); }}"
+    );
+    let report = Project::of(&[("main.cu", source)]).report(&[]);
+    assert_eq!(entries(&report, "findings")[0]["fix"]["safety"], "safe", "{report}");
+}

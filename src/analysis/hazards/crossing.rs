@@ -3,6 +3,7 @@
 //! Too large a guess makes private slots collide: `s[t]` and `s[t + 64]` are both a thread's own in a block of 64. A
 //! thread that reads what it never stored is meant to take another's value, in whichever block has both threads.
 
+use super::overlap::Gap;
 use super::{Finder, Pair};
 use crate::analysis::Uniformity;
 use crate::analysis::domain::{Literal, Op, Sym, Tables, Threads};
@@ -32,13 +33,23 @@ impl Finder<'_, '_> {
             || self.all_between(first, second).iter().any(|wait| matches!(wait.cover, Cover::Mask(_) | Cover::Tile(_)));
         let is_read = a.action == Action::Read || b.action == Action::Read;
         (is_read || a.is_atomic() || b.is_atomic() || is_for_warps || a.is_collective || b.is_collective)
-            && (self.is_in_shared(a) || self.is_library && (self.has_barrier() || is_for_warps))
+            && (self.is_in_shared(a)
+                || self.is_undeclared(a)
+                || self.is_library && (self.has_barrier() || is_for_warps))
             && (is_for_warps || !is_for_one_warp || a.is_collective && b.is_collective)
     }
 
+    /// The array's name stands for nothing in sight, as where a macro from a missing header declares it shared.
+    pub(super) fn is_undeclared(&self, access: &Access) -> bool {
+        !self.is_library && self.may_be_shared(access) && self.algebra.input(access.region).is_some()
+    }
+
     pub(super) fn crosses_warps(&self, a: &Access, b: &Access, (t, u): Pair) -> bool {
-        let counts =
-            |access, thread| !self.reads_own_store(access, thread) && !self.needs_large_argument(access, thread);
+        // A slot that atomics update is nobody's own.
+        let is_updated = a.is_atomic() || b.is_atomic();
+        let counts = |access, thread| {
+            (is_updated || !self.reads_own_store(access, thread)) && !self.needs_large_argument(access, thread)
+        };
         self.is_shape_trusted() || counts(a, t) && counts(b, u)
     }
 
@@ -92,7 +103,8 @@ impl Finder<'_, '_> {
     fn meet_only_in_warps(&mut self, a: &Access, b: &Access) -> bool {
         let algebra = self.algebra;
         if a.address.sym != b.address.sym || algebra.varies(a.address.sym) {
-            return false;
+            let gap = Gap::between(algebra, (a.address, a.bytes), (b.address, b.bytes));
+            return gap.parts_warps(algebra, [a, b].map(|access| algebra.threads(access.active)));
         }
         let meetings =
             self.overlaps.certain(algebra, (a.address, a.bytes), (b.address, b.bytes), false).unwrap_or_default();

@@ -16,6 +16,7 @@ mod crossing;
 mod distances;
 mod ordering;
 mod overlap;
+mod private;
 mod samples;
 mod sources;
 mod suspects;
@@ -29,12 +30,13 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::overlap::Overlaps;
-use super::domain::{Algebra, Literal, Sym, Threads};
+use super::domain::{Algebra, Freedom, Literal, Sym, Threads};
 use super::merge::HazardIndex;
 use super::roots::Root;
 use super::shapes::Attempt;
 use super::trace::{self, Access, Action, Memory, Position, Scope, Trace};
 use super::{Facts, Hazard, Reach, Side, Witness};
+use crate::source::Loc;
 use crate::warp::warp_of;
 
 /// How many earlier accesses each one is held against.
@@ -70,6 +72,7 @@ struct Finder<'r, 'u> {
     stores: Vec<usize>,
     kept_to_warps: FxHashMap<Sym, bool>,
     users: OnceCell<FxHashMap<Sym, Threads>>,
+    used_reads: OnceCell<FxHashSet<Loc>>,
     conditions: RefCell<FxHashMap<Sym, Vec<Literal>>>,
     uses_block_index: OnceCell<bool>,
     noted: HazardIndex,
@@ -104,6 +107,7 @@ pub fn find(subject: Subject, facts: &mut Facts) {
         stores: Vec::new(),
         kept_to_warps: FxHashMap::default(),
         users: OnceCell::new(),
+        used_reads: OnceCell::new(),
         uses_block_index: OnceCell::new(),
         conditions: RefCell::default(),
         noted: HazardIndex::default(),
@@ -154,6 +158,9 @@ impl Finder<'_, '_> {
 
     /// Visits the pairs with a write among them and no barrier between them.
     fn for_each_pair(&mut self, times: &[usize], pass: Pass) {
+        if times.len() > WINDOW && self.is_private(times, pass) {
+            return;
+        }
         let accesses = &self.trace.accesses;
         let kinds = self.kinds(times);
         let lookback = WINDOW + if pass == Pass::Suspects { MOST_LOOKBACK } else { 0 };
@@ -185,6 +192,7 @@ impl Finder<'_, '_> {
                 || seen.len() > MOST_PAIRS
                 || pass == Pass::Suspects && others.len() > lookback
             {
+                log::debug!("the search for races in `{}` hit a limit", self.trace.regions[&access.region].name);
                 self.facts.functions.values_mut().for_each(|function| function.incomplete = true);
                 return;
             }
@@ -206,7 +214,15 @@ impl Finder<'_, '_> {
     }
 
     fn may_be_compared(&self, a: &Access, b: &Access) -> bool {
-        a.address.sym == b.address.sym || a.extremes.is_some() || b.extremes.is_some() || self.is_in_shared(a)
+        a.address.sym == b.address.sym
+            || [a, b].iter().any(|access| access.extremes.is_some() || self.has_wrapped_index(access))
+            || self.is_in_shared(a)
+    }
+
+    /// An array that nothing declares may well be.
+    fn may_be_shared(&self, access: &Access) -> bool {
+        self.algebra.traits(access.region).freedom != Freedom::Free
+            && self.trace.regions[&access.region].name.is_empty()
     }
 
     fn is_in_shared(&self, access: &Access) -> bool {

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::domain::{Algebra, Int, Partition, Sym, Table, gcd};
+use crate::analysis::domain::{Algebra, Int, Partition, Sym, Table, Threads, gcd};
+use crate::warp::{MOST_WARPS, warp_of};
 
 /// Threads with one address.
 pub type Class = Rc<[u16]>;
@@ -155,6 +156,35 @@ impl Gap {
         }
         let shift = a.constant.wrapping_sub(b.constant);
         Gap { tables: [a.table, b.table], shift, bytes: [a_bytes, b_bytes], loose, parted }
+    }
+
+    fn widest(&self) -> Spread {
+        self.parted.iter().fold(self.loose, |all, &(_, own)| all.plus(own))
+    }
+
+    /// How many bytes the symbols can move one address against the other.
+    pub fn play(&self) -> i128 {
+        let Spread { low, high, .. } = self.widest();
+        high.saturating_sub(low)
+    }
+
+    /// Whether no two of the threads overlap that are in different warps.
+    pub fn parts_warps(&self, algebra: &Algebra, threads: [&Threads; 2]) -> bool {
+        let [ours, theirs] = [0, 1].map(|side| {
+            let (values, mut ranges) = (algebra.tables.values(self.tables[side]), [None; MOST_WARPS]);
+            for thread in threads[side].iter() {
+                let value = i128::from(values[thread]);
+                let (low, high) = ranges[warp_of(thread)].unwrap_or((value, value));
+                ranges[warp_of(thread)] = Some((low.min(value), high.max(value)));
+            }
+            Vec::from_iter(ranges.into_iter().enumerate().filter_map(|(warp, range)| Some((warp, range?))))
+        });
+        let (Spread { low, high, .. }, shift) = (self.widest(), i128::from(self.shift));
+        let are_apart = |x: (i128, i128), y: (i128, i128)| {
+            low.saturating_add(x.0 - y.1 + shift) >= self.bytes[1].into()
+                || high.saturating_add(x.1 - y.0 + shift) <= (-self.bytes[0]).into()
+        };
+        ours.iter().all(|&(warp, x)| theirs.iter().all(|&(other, y)| warp == other || are_apart(x, y)))
     }
 
     /// Whether the two threads overlap for some values of the symbols.

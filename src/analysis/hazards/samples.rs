@@ -5,12 +5,14 @@
 
 use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::overlap::Gap;
 use super::{Finder, Pair, Texts};
-use crate::analysis::domain::{Atoms, Freedom, Input, Literal, Scale, Sym, Taint, World};
+use crate::analysis::domain::{Atoms, Freedom, Input, Int, Literal, Op, Scale, Sym, Taint, World};
 use crate::analysis::trace::{Access, Action, Cover, Wait};
+use crate::ir::BinaryOp;
 use crate::warp::warp_of;
 
 /// How many runs of the same two texts are tried, and how many pairs in all.
@@ -20,6 +22,8 @@ const MOST_PAIRS: usize = 1500;
 const MOST_MEETINGS: usize = 12;
 /// How many stores are searched for what a read finds.
 const MOST_STORES: usize = 48;
+/// How many symbols of an address are searched for a choice.
+const MOST_CHOICES: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Samples {
@@ -60,7 +64,8 @@ impl Finder<'_, '_> {
             return;
         }
         let waits = self.waits_between(first, second, false);
-        if waits.iter().any(|wait| wait.cover.holds_block()) {
+        // Lanes that sync only their warp have data and sizes that keep them to it.
+        if waits.iter().any(|wait| wait.cover != Cover::Converged) {
             return;
         }
         let repeats = self.samples.repeats.entry(self.texts(a, b)).or_default();
@@ -70,11 +75,6 @@ impl Finder<'_, '_> {
         *repeats += 1;
         self.samples.tried += 1;
         let Some(plan) = self.plan(a, b) else { return };
-        // Lanes that sync only their warp have data and sizes that keep them to it.
-        if (plan.has_data || a.address.sym != b.address.sym) && waits.iter().any(|wait| wait.cover != Cover::Converged)
-        {
-            return;
-        }
         let mut worlds = std::mem::take(&mut self.samples.worlds);
         if worlds.is_empty() {
             worlds.extend([Scale::Block, Scale::Warp, Scale::Tiny, Scale::Huge].map(|scale| World::new(scale, [0; 3])));
@@ -90,6 +90,23 @@ impl Finder<'_, '_> {
     fn is_worth_sampling(&self, a: &Access, b: &Access) -> bool {
         self.is_in_shared(a)
             || a.address.sym == b.address.sym && self.algebra.varies(a.address.sym) && self.is_fixed_by_block(a)
+            || self.is_wrapped_exchange(a, b)
+    }
+
+    /// As `a[base + lane]` and `a[base + (key & 31)]` are: no argument or data takes them far apart.
+    fn is_wrapped_exchange(&self, a: &Access, b: &Access) -> bool {
+        let gap = || Gap::between(self.algebra, (a.address, a.bytes), (b.address, b.bytes));
+        let most = 2 * self.algebra.tables.size as i128 * i128::from(a.bytes.max(b.bytes));
+        (a.action == Action::Read || b.action == Action::Read)
+            && a.address.sym != b.address.sym
+            && (self.has_wrapped_index(a) || self.has_wrapped_index(b))
+            && gap().play() <= most
+    }
+
+    pub(super) fn has_wrapped_index(&self, access: &Access) -> bool {
+        let Op::Sum(terms) = self.algebra.op(access.address.sym) else { return false };
+        let wraps = |term| matches!(self.algebra.op(term), Op::Binary(BinaryOp::Rem | BinaryOp::BitAnd, ..));
+        terms.iter().any(|&(term, _)| wraps(term) && self.algebra.varies(term))
     }
 
     /// Whether the address rests on nothing but constants and the thread's place in the grid.
@@ -134,7 +151,11 @@ impl Finder<'_, '_> {
         }
         // Two runs of one statement differ in data only where a loop's summary has lost that it cancels out.
         let is_one_text = self.trace.text_of(a) == self.trace.text_of(b);
-        if has_data == [true; 2] || plan.has_data && is_one_text || self.are_unlike_buffers(a, b) {
+        if has_data == [true; 2]
+            || plan.has_data && is_one_text
+            || self.are_unlike_buffers(a, b)
+            || self.is_laid_out_by_mode(a, b)
+        {
             return None;
         }
         plan.decided = self.decided_guards(a, b, atoms.concat());
@@ -153,6 +174,27 @@ impl Finder<'_, '_> {
             })
         };
         has_offset(a, b) && has_offset(b, a)
+    }
+
+    /// One address has an offset such as `buffers == 2 ? size : 0`. No world has the value that the code singles out.
+    fn is_laid_out_by_mode(&self, a: &Access, b: &Access) -> bool {
+        let algebra = self.algebra;
+        let singles_out = |cond: Int| {
+            algebra.literal(cond).is_some_and(|literal| {
+                matches!(*algebra.op(literal.sym), Op::IsZero(value)
+                    if value.constant != 0 && !algebra.varies(literal.sym) && algebra.input(value.sym) == Some(Input::Given))
+            })
+        };
+        let mut pending = Vec::from_iter(self.difference(a.address, b.address).into_iter().map(|term| term.0));
+        let mut seen = FxHashSet::default();
+        while let Some(sym) = pending.pop().filter(|_| seen.len() < MOST_CHOICES) {
+            match *algebra.op(sym) {
+                Op::Select(cond, ..) if singles_out(cond) => return true,
+                Op::Load(..) => {}
+                _ => pending.extend(algebra.operands(sym).iter().map(|it| it.sym).filter(|&it| seen.insert(it))),
+            }
+        }
+        false
     }
 
     /// Whether the worlds give the atom a value.
@@ -200,8 +242,12 @@ impl Finder<'_, '_> {
         let (mut found, mut hits, mut has_distinct_values) = (Meetings::default(), 0, false);
         for world in worlds.iter_mut().filter(|world| self.is_in_shared(a) || world.scale == Scale::Huge) {
             let [Some(ours), Some(theirs)] = [a, b].map(|access| self.footprint(world, access, plan)) else { continue };
-            let meetings = self.meet(world, [(a, &ours), (b, &theirs)], waits);
-            if meetings.iter().all(Vec::is_empty) {
+            let sides = [(a, &ours), (b, &theirs)];
+            let meetings = self.meet(world, sides, waits);
+            let is_empty = |meetings: &Meetings| meetings.iter().all(Vec::is_empty);
+            // A row that is long enough leaves only the lanes of one matrix instruction to meet.
+            let has_long_rows = world.scale == Scale::Huge && !found[1].is_empty() && !waits.is_empty();
+            if is_empty(&meetings) && (!has_long_rows || is_empty(&self.meet(world, sides, &[]))) {
                 let finds_nothing = |(access, footprint): (&Access, &Footprint)| {
                     access.action == Action::Read && !self.finds_a_store(world, access, footprint, plan)
                 };
@@ -236,6 +282,12 @@ impl Finder<'_, '_> {
         for &guard in algebra.literals(access.active).iter().filter(|literal| plan.decided.contains(literal)) {
             let holds = world.truth(algebra, guard)?;
             footprint.retain(|&(_, thread)| holds.at(thread) != 0);
+        }
+        // Sizes that take an index past its member and into the next are not ones that the code is used with.
+        if let Some(&(index, length)) = self.trace.member_indices.get(&access.address)
+            && let Some(index) = world.value(algebra, index)
+        {
+            footprint.retain(|&(_, thread)| (0..length).contains(&index.at(thread)));
         }
         for (term, factor) in algebra.terms(access.address.sym).into_iter().filter(|term| term.0 != access.region) {
             let column = if plan.opaque.contains(&term) { None } else { Some(world.value(algebra, term.into())?) };

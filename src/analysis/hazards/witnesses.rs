@@ -1,11 +1,16 @@
 //! Pairs of accesses that two threads of one block are sure to collide in.
 
+use rustc_hash::FxHashSet;
+
 use super::{Finder, Pair, overlap};
-use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Scale, Sym, Table, Taint, Threads, World};
+use crate::analysis::domain::{
+    Active, Atoms, Freedom, Input, Int, Literal, Op, Scale, Sym, Table, Taint, Threads, World,
+};
 use crate::analysis::trace::{self, Access, Action, Cover, Memory, Wait};
 use crate::analysis::{Debt, Defect, Fault, Reach, Witness, liveness};
 use crate::assumption::AssumptionId;
 use crate::ir::BinaryOp;
+use crate::source::Loc;
 use crate::warp::{WARP_SIZE, warp_of};
 
 /// How many pairs of threads are tried for one pair of accesses.
@@ -154,7 +159,8 @@ impl Finder<'_, '_> {
                 && self.algebra.feasible(claims().chain(self.algebra.claims(other.0.active, other.1)))
     }
 
-    /// The last lanes of a tail read the next warp's slots, and nothing comes of what they get.
+    /// The last lanes of a tail read the next warp's slots, and nothing comes of what they get. Where nothing seems to
+    /// come of a read in any thread, its use is out of sight.
     pub(super) fn is_idle(&self, times: [usize; 2], (t, u): Pair) -> bool {
         times.into_iter().zip([t, u]).any(|(time, thread)| {
             let access = &self.trace.accesses[time];
@@ -162,9 +168,15 @@ impl Finder<'_, '_> {
                 && !access.is_collective
                 && self.trace.regions[&access.region].memory == Memory::Shared
                 && self.live_readers.is_some_and(|known| {
-                    !known.get_or_init(|| liveness::live_readers(self.trace, self.algebra))[time].contains(thread)
+                    let readers = known.get_or_init(|| liveness::live_readers(self.trace, self.algebra));
+                    !readers[time].contains(thread) && self.used_reads(readers).contains(access.loc)
                 })
         })
+    }
+
+    fn used_reads(&self, readers: &[Threads]) -> &FxHashSet<Loc> {
+        let used = self.trace.accesses.iter().zip(readers).filter(|(_, readers)| !readers.is_empty());
+        self.used_reads.get_or_init(|| used.map(|(access, _)| *access.loc).collect())
     }
 
     fn is_fixed_set(&self, active: Active) -> bool {
@@ -278,12 +290,15 @@ impl Finder<'_, '_> {
         };
         let by_address =
             a.address.without_sym().as_constant().is_none() && b.address.without_sym().as_constant().is_none();
+        let is_shared = self.is_in_shared(a) || self.is_undeclared(a);
         let is_open = |literal: &Literal| {
             let in_both = algebra.literals(a.active).contains(literal) && algebra.literals(b.active).contains(literal);
             let traits = algebra.traits(literal.sym);
             let agree = algebra.class(literal.sym, t) == algebra.class(literal.sym, u);
             match algebra.op(literal.sym) {
                 _ if traits.taint.has(Taint::ATOMIC) && !agree => false,
+                // The arm of `if (sizeof(T) == 16)` stores 16 bytes, and the array was laid out for a guess at `T`.
+                _ if a.loc == b.loc && self.tests_type_size(*literal) => false,
                 _ if decided.contains(literal) => true,
                 _ if agree && in_both || !algebra.varies(literal.sym) => true,
                 _ if by_address && traits.taint.has(Taint::DATA) && (in_both || traits.freedom != Freedom::Opaque) => {
@@ -297,6 +312,9 @@ impl Finder<'_, '_> {
                         || traits.freedom == Freedom::Free
                 }
                 Op::Negative(_) if in_both && (by_address || self.is_broadcast(a, b)) => true,
+                // However one thread's index is computed, a bound that is an argument can be large enough for it.
+                Op::Negative(value) if by_address && is_shared && self.has_free_bound(*value) => true,
+                _ if traits.freedom == Freedom::Coarse && traits.taint.has(Taint::DATA) => warp_of(t) != warp_of(u),
                 _ => traits.freedom == Freedom::Free,
             }
         };
@@ -305,13 +323,28 @@ impl Finder<'_, '_> {
             .literals(a.active)
             .iter()
             .filter(|literal| algebra.varies(literal.sym) && algebra.traits(literal.sym).taint.has(Taint::DATA));
-        let is_update = a.writes() && b.writes() || a.active == b.active && a.address == b.address;
+        let is_update = a.writes() && b.writes() || (a.active == b.active || a.loc == b.loc) && a.address == b.address;
         let picks_one = is_update && !by_address && data_tests.count() > 1;
         !is_harmless
             && !picks_one
             && algebra.literals(a.active).iter().chain(algebra.literals(b.active)).all(is_open)
             && algebra.feasible(algebra.claims(a.active, t).chain(algebra.claims(b.active, u)))
             && (self.is_warp_memory(a, b) && !a.is_atomic() || self.matters(a, t, (b, u)) && self.matters(b, u, (a, t)))
+    }
+
+    fn has_free_bound(&self, compared: Int) -> bool {
+        let algebra = self.algebra;
+        let is_argument =
+            |term| algebra.input(term) == Some(Input::Given) && algebra.traits(term).freedom == Freedom::Free;
+        algebra.terms(compared.sym).iter().any(|term| is_argument(term.0))
+    }
+
+    fn tests_type_size(&self, literal: Literal) -> bool {
+        let sizes = &self.trace.type_sizes;
+        let is_of_sizes = |atoms: Atoms| atoms.iter().all(|atom| sizes.contains(atom));
+        !sizes.is_empty()
+            && !self.algebra.varies(literal.sym)
+            && self.algebra.atoms(literal.sym).is_some_and(is_of_sizes)
     }
 
     pub(super) fn witness_retry(&mut self, write: usize, read: usize) {

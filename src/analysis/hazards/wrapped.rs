@@ -8,7 +8,7 @@
 
 use super::samples::{Plan, overlapping};
 use super::{Finder, Pair};
-use crate::analysis::domain::{Freedom, Input, Literal, Op, Scale, Sym, Taint, World};
+use crate::analysis::domain::{Input, Literal, Op, Scale, Sym, Taint, World};
 use crate::analysis::trace::{Access, Action};
 use crate::ir::BinaryOp;
 
@@ -17,8 +17,7 @@ const MOST_TRIES: usize = 8;
 
 impl Finder<'_, '_> {
     pub(super) fn sampled_block_pair(&self, a: &Access, b: &Access) -> Option<Pair> {
-        // An array that nothing declares may well be shared.
-        if self.algebra.traits(a.region).freedom != Freedom::Free && self.trace.regions[&a.region].name.is_empty() {
+        if self.may_be_shared(a) {
             return None;
         }
         let is_fixed = self.is_fixed_by_block(a) && self.is_fixed_by_block(b);

@@ -106,6 +106,10 @@ impl<'u> Interpreter<'u> {
     pub(super) fn record(&mut self, place: &Place, action: Action, result: Sym, loc: &'u Loc) {
         let Target::Memory { region, address, extremes } = &place.target else { return };
         let Region { memory, bytes: extent, .. } = self.trace.regions[region];
+        // A store there is one to an object that nothing is known of.
+        if let (Memory::Constant, Action::Write(value)) = (memory, action) {
+            self.note_use(value);
+        }
         if self.flow.is_dead() || memory == Memory::Constant {
             return;
         }
@@ -154,6 +158,7 @@ impl<'u> Interpreter<'u> {
             loc,
             position: self.position,
         });
+        self.record_aliases(place);
     }
 
     pub(super) fn wait(&mut self, cover: Cover, loc: &'u Loc) {

@@ -81,9 +81,10 @@ impl<'u> Interpreter<'u> {
             ("ld" | "st", _) if is_ordered || instruction.has("volatile") && !instruction.has("shared") => {
                 self.wait(Cover::Protocol, loc);
             }
-            ("ld", Some(place)) if instruction.has("shared") => {
+            ("ld", Some(place)) if instruction.has("shared") || instruction.has("global") => {
                 return Some(self.read_bytes(place, bytes, By::Thread, loc));
             }
+            ("ld", None) if instruction.has("global") || instruction.has("shared") => return Some(self.unknown_data()),
             ("st", Some(place)) if instruction.has("shared") && !instruction.has("async") => {
                 self.write_bytes(place, operands.unknown, bytes, By::Thread, loc);
             }

@@ -126,8 +126,23 @@ impl<'u> Interpreter<'u> {
             }
             _ => {
                 let result = self.library_function(expr, name, row.or(builtins::member(name)), &numbers);
+                if row.is_some_and(|row| row.effect == Effect::Writes) {
+                    self.store_results(&args, result, &expr.loc);
+                }
                 self.write_through(&args, result, &expr.loc);
                 self.typed(Value::Int(result), expr.ty)
+            }
+        }
+    }
+
+    /// Numbers that come back through pointers into shared memory.
+    fn store_results(&mut self, args: &[Value], result: Int, loc: &'u crate::source::Loc) {
+        for (at, arg) in args.iter().enumerate().skip(1) {
+            if let Value::Pointer(place) = arg
+                && self.is_shared(place)
+            {
+                let output = Value::Int(self.blend(&[result, Int::of(at as i64)]));
+                self.assign(place, output, loc);
             }
         }
     }

@@ -45,7 +45,8 @@ impl<'u> Interpreter<'u> {
         held: Option<Value>,
         discarded: bool,
     ) -> Value {
-        if let (Callee::Unresolved { .. }, Some(object), []) = (&call.callee, &object, &call.args[..])
+        if let (Some(object), []) = (&object, &call.args[..])
+            && !matches!(call.callee, Callee::Function(named) if self.survey[named].uses.warp_memory)
             && let Some(pointer) = self.dynamic_shared_pointer(object)
         {
             return pointer;
@@ -71,7 +72,7 @@ impl<'u> Interpreter<'u> {
             {
                 Some(function) => (function, object),
                 None if self.is_builtin(call, name) => return self.builtin(expr, call, name, object),
-                None if discarded && self.call_undecided(expr, call, candidates).is_some() => return Value::UNSET,
+                None if let Some(result) = self.call_undecided(expr, call, candidates, discarded) => return result,
                 None if self.is_pure_whichever(call, candidates) => return self.pure_call(call, name, candidates),
                 None => return self.unknown_call(expr, call, name, object, discarded),
             },

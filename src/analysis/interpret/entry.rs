@@ -182,6 +182,14 @@ impl<'u> Interpreter<'u> {
         if let Some(&value) = self.constants.get(name) {
             return value;
         }
+        if let Some(subject) = guesses::compared_type(name) {
+            self.met_flags = true;
+            // A type is at most one of those that it is compared with. The second run takes it for the first of them.
+            if self.root.flags_off {
+                let is_first = self.constants.keys().all(|other| guesses::compared_type(other) != Some(subject));
+                return *self.constants.entry(name.clone()).or_insert(Int::of(is_first.into()));
+            }
+        }
         let function = self.frames.last().map_or(&self.unit[self.root.function], |frame| frame.function);
         let guess = match guesses::counts_all_threads(self.unit, function, name) {
             true => Some(self.shape.threads().into()),
@@ -196,6 +204,7 @@ impl<'u> Interpreter<'u> {
             || self.algebra.new_input(Input::Given, Traits { range: (0, i64::MAX), ..Traits::uniform(Freedom::Fixed) }),
             Int::of,
         );
+        self.trace.type_sizes.extend(name.starts_with("sizeof").then_some(value.sym));
         self.constants.insert(name.clone(), value);
         value
     }

@@ -369,6 +369,11 @@ impl<'u> Interpreter<'u> {
                 *self.store.source(*slot) = Some(source);
             }
         }
+        // What `tile(i) = x` stores is out of sight if the call is.
+        if matches!(target.bare().kind, ExprKind::Call(_)) && !self.is_known_type(target.ty) {
+            let stored = self.scalar(&value);
+            self.note_use(stored);
+        }
         self.assign(&place, value.clone(), &target.loc);
         value
     }

@@ -7,11 +7,20 @@ use crate::analysis::domain::{Int, Threads};
 use crate::analysis::survey::Site;
 use crate::analysis::trace::{Action, Cover};
 use crate::builtins::{self, Builtin, Effect, Meaning};
-use crate::ir::{BinaryOp, Call, Expr, Intrinsic, Members, Name, Operation, Special, Type};
+use crate::ir::{BinaryOp, Call, Expr, ExprKind, Intrinsic, Members, Name, Operation, Special, Type};
 use crate::warp::{WARP_SIZE, lane_of, warp_of};
 
 /// The warps of a warp group, from sm_90.
 const WARP_GROUP: usize = 4 * WARP_SIZE;
+
+/// `make_seq<N>{}` or its kin, and not a tuple of values.
+fn is_sequence(expr: &Expr) -> bool {
+    match &expr.bare().kind {
+        ExprKind::Construct { args, .. } => args.is_empty(),
+        ExprKind::Call(call) => call.args.is_empty() && call.object.is_none(),
+        _ => false,
+    }
+}
 
 impl<'u> Interpreter<'u> {
     /// `None` if the row is of no function that this file knows.
@@ -59,6 +68,12 @@ impl<'u> Interpreter<'u> {
             (Meaning::InOtherBlock, [pointer, rank]) => {
                 let (place, rank) = (self.pointee(pointer), self.number(rank));
                 return Some(Value::Pointer(self.in_other_block(place, rank)));
+            }
+            (Meaning::EachConstant, [sequence, body @ Expr { kind: ExprKind::Lambda { .. }, .. }])
+                if is_sequence(sequence) =>
+            {
+                self.call_back(expr, std::slice::from_ref(body));
+                Int::UNSET
             }
             (Meaning::ThisCluster, []) => return Some(Value::Group(Party::Cluster)),
             (Meaning::BlockInCluster, []) => self.block_in_cluster(),

@@ -26,6 +26,7 @@ mod multiples;
 mod participation;
 mod places;
 mod ranges;
+mod respelling;
 mod statements;
 mod store;
 mod summaries;

@@ -222,6 +222,13 @@ impl<'u> Interpreter<'u> {
         let first = self.pointee(base);
         let at = self.number(index);
         let mut place = self.advance(first.clone(), at);
+        if let (ExprKind::Member { .. }, &Type::Array { length: Length::Fixed(length @ 2..), .. }) =
+            (&base.bare().kind, &self.unit[base.bare().ty])
+            && let Target::Memory { address, .. } = place.target
+            && self.is_shared(&place)
+        {
+            self.trace.member_indices.insert(address, (at, length as i64));
+        }
         let traits = self.algebra.traits(at.sym);
         let is_rotation =
             traits.taint == Taint::NONE && matches!(self.algebra.op(at.sym), Op::Binary(BinaryOp::Rem, ..));
@@ -299,8 +306,7 @@ impl<'u> Interpreter<'u> {
                 let offset = field.and_then(|field| field.offset).map(|offset| offset as i64).unwrap_or_else(|| {
                     // With no layout, each field gets a range of its own.
                     self.trace.regions.entry(*region).and_modify(|region| region.bytes = None);
-                    let number = BuildHasherDefault::<rustc_hash::FxHasher>::default().hash_one(name) % 4093 + 1;
-                    if is_union { 0 } else { number as i64 * (1 << 24) }
+                    if is_union { 0 } else { stand_in_offset(name) }
                 });
                 *address = address.plus(offset);
                 *extremes = extremes.take().map(|ends| Rc::new((ends.0.plus(offset), ends.1.plus(offset))));
@@ -321,6 +327,11 @@ impl<'u> Interpreter<'u> {
         };
         if let Value::Reference(referent) = held { referent } else { place }
     }
+}
+
+/// That of a field in a class with no layout.
+pub(super) fn stand_in_offset(field: &Name) -> i64 {
+    (BuildHasherDefault::<rustc_hash::FxHasher>::default().hash_one(field) % 4093 + 1) as i64 * (1 << 24)
 }
 
 pub(super) fn first_element(array: &Place, element: TypeId) -> Place {

@@ -136,6 +136,11 @@ impl<'u> Interpreter<'u> {
         if let Value::Pointer(place) | Value::Reference(place) = &mut value {
             place.volatile |= self.unit[var].volatile;
         }
+        if let Value::Int(number) = value
+            && self.survey.ignored.contains(&var)
+        {
+            self.note_use(number);
+        }
         let slot = self.store.allocate(self.flow.active, value);
         *self.store.source(slot) = source;
         self.store.bindings.insert(var, slot);

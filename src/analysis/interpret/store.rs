@@ -5,11 +5,14 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Interpreter;
 use super::value::{Place, Value};
-use crate::analysis::domain::Active;
+use crate::analysis::Uniformity;
+use crate::analysis::domain::{Active, Int, Op};
 use crate::ir::{Expr, VarId};
 
 /// More are merged into one.
 const MOST_LAYERS: usize = 6;
+/// How many nested choices are looked through for a field that has not changed.
+const MOST_CHOICES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(usize);
@@ -101,7 +104,7 @@ impl<'u> Interpreter<'u> {
         if below.is_empty() || self.algebra.implies(readers, *writers) {
             return top.clone();
         }
-        if self.algebra.disjoint(readers, *writers) {
+        if self.algebra.disjoint(readers, *writers) || self.fail_each_alternative(readers, *writers) {
             return self.read_layers(below, readers);
         }
         let wrote = self.algebra.membership(*writers, readers);
@@ -111,7 +114,48 @@ impl<'u> Interpreter<'u> {
             return top.clone();
         }
         let older = self.read_layers(below, others);
-        self.choose(wrote, top, &older)
+        match top {
+            Value::Object(_) if self.algebra.uniformity(wrote) < Uniformity::Block => {
+                self.choose_fields(wrote, *writers, top, &older)
+            }
+            _ => self.choose(wrote, top, &older),
+        }
+    }
+
+    /// A layer holds a whole object. The fields that its writers left alone must not be chosen by who those were.
+    fn choose_fields(&mut self, wrote: Int, writers: Active, newer: &Value, older: &Value) -> Value {
+        self.zip(newer, older, &mut |this, new, old| match this.is_same_for(writers, old, new, MOST_CHOICES) {
+            true => old,
+            false => this.algebra.select(wrote, new, old),
+        })
+    }
+
+    /// Whether each arm of the choices in `value` that those threads can take is `wanted`.
+    fn is_same_for(&mut self, threads: Active, value: Int, wanted: Int, choices: usize) -> bool {
+        let Some(&(term, factor)) = self.algebra.terms(value.sym).last().filter(|_| value != wanted && choices > 0)
+        else {
+            return value == wanted;
+        };
+        let &Op::Select(cond, then, otherwise) = self.algebra.op(term) else { return false };
+        let (chosen, fails) = (self.algebra.scale(term.into(), factor), self.algebra.not(cond));
+        let rest = self.algebra.subtract(value, chosen);
+        [(then, fails), (otherwise, cond)].into_iter().all(|(arm, other)| {
+            self.algebra.narrow(threads, other) == threads || {
+                let arm = self.algebra.scale(arm, factor);
+                let value = self.algebra.add(rest, arm);
+                self.is_same_for(threads, value, wanted, choices - 1)
+            }
+        })
+    }
+
+    /// Those who get past `if (a || b) { x = 1; break; }` have `!a` and `!b`, and neither is the opposite of the test.
+    fn fail_each_alternative(&mut self, readers: Active, writers: Active) -> bool {
+        self.algebra.literals_beyond(writers, readers).into_iter().any(|literal| {
+            !literal.holds && matches!(self.algebra.op(literal.sym), Op::Both(..)) && {
+                let either = self.algebra.not(literal.sym.into());
+                self.algebra.narrow(readers, either) == Active::NOBODY
+            }
+        })
     }
 
     pub(super) fn write_slot(&mut self, slot: Slot, value: Value) {

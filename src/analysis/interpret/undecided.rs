@@ -12,8 +12,14 @@ const MOST_CHOICES: usize = 4;
 const MOST_CALLBACKS: usize = 3;
 
 impl<'u> Interpreter<'u> {
-    /// `None` if the call must count as one with no body in sight. Its result is not used.
-    pub(super) fn call_undecided(&mut self, expr: &'u Expr, call: &'u Call, candidates: &[FunctionId]) -> Option<()> {
+    /// `None` if the call must count as one with no body in sight.
+    pub(super) fn call_undecided(
+        &mut self,
+        expr: &'u Expr,
+        call: &'u Call,
+        candidates: &[FunctionId],
+        discarded: bool,
+    ) -> Option<Value> {
         let unit = self.unit;
         let choices = self.choices(call, candidates);
         let is_plain =
@@ -21,15 +27,15 @@ impl<'u> Interpreter<'u> {
         if choices.is_empty() || !choices.iter().all(is_plain) {
             return None;
         }
-        if call.args.iter().any(|arg| matches!(arg.bare().kind, ExprKind::Lambda { .. })) {
-            self.call_back(expr, call);
-            return Some(());
+        if discarded && call.args.iter().any(|arg| matches!(arg.bare().kind, ExprKind::Lambda { .. })) {
+            self.call_back(expr, &call.args);
+            return Some(Value::UNSET);
         }
         let takes_shared = call.args.iter().flat_map(variables).any(|var| unit[var].storage == Storage::Shared);
         if !takes_shared || choices.len() > MOST_CHOICES {
             return None;
         }
-        self.follow_any(expr, call, &choices).map(drop)
+        self.follow_any(expr, call, &choices)
     }
 
     /// Overloads that wrap a warp's intrinsics for several types are each run, so that each knows who calls it.
@@ -68,9 +74,9 @@ impl<'u> Interpreter<'u> {
 
     /// `unroll<N>([&](int i) { ... })` may call its lambda any number of times. Since it never asks which thread runs
     /// it, threads that give it the same arguments make the same calls.
-    fn call_back(&mut self, expr: &'u Expr, call: &'u Call) {
+    pub(super) fn call_back(&mut self, expr: &'u Expr, args: &'u [Expr]) {
         let (mut closures, mut is_uniform) = (Vec::new(), true);
-        for arg in &call.args {
+        for arg in args {
             match self.evaluate(arg) {
                 Value::Closure(closure) => closures.push(closure),
                 value => {

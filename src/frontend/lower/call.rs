@@ -43,12 +43,17 @@ fn plain_operator(operator: &str, operands: Vec<Expr>) -> Option<Made> {
 impl<'l, 'tu> Body<'l, '_, 'tu> {
     /// With the template arguments, where a pattern stands in for an instance.
     pub fn callee(&mut self, function: Cursor<'tu>, loc: Loc) -> (Callee, Vec<Option<Expr>>) {
+        // A header for builds without CUDA may define the barriers as functions that do nothing.
+        let name = plain_name(function);
+        if name.starts_with("__syncthreads") && builtins::function(&name).is_some() {
+            return (Callee::Builtin(name.into()), Vec::new());
+        }
         match self.unit.target(function) {
             Target::Function(id, values) => {
                 let argument = |value: Option<i64>| Some(self.make(loc, TypeId::UNKNOWN, ExprKind::Int(value?)));
                 (Callee::Function(id), values.into_iter().map(argument).collect())
             }
-            Target::Model => (Callee::Builtin(plain_name(function).into()), Vec::new()),
+            Target::Model => (Callee::Builtin(name.into()), Vec::new()),
             Target::NoBody { is_blank } => {
                 if let Some(caller) = self.function {
                     self.unit.provenances[caller.0 as usize].calls_blank |= is_blank;
@@ -57,7 +62,6 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
                     self.unit.import(function, loc, true);
                 }
                 // Clang may have lost the definition, or not matched it with this prototype.
-                let name = plain_name(function);
                 let mut candidates = self.unit.declarations.functions(&name).to_vec();
                 candidates.retain(|other| other.cursor.is_none_or(Cursor::is_invalid));
                 (self.unresolved(name.into(), candidates, loc), Vec::new())

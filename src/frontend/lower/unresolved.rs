@@ -196,10 +196,19 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
     /// A function that is named and not called.
     pub fn function_value(&mut self, name: &QualifiedName) -> Option<ExprKind> {
         let text = self.text;
-        let definitions = self.candidates(text.get(name.name), None, name.qualifier.map(|at| text.get(at)), None);
+        let qualifier = name.qualifier.map(|at| text.get(at));
+        let mut definitions = self.candidates(text.get(name.name), None, qualifier, None);
+        // `Trait<T>::value` does not mean the `value()` of another class, nor `T::value` that of its objects.
+        let is_of_template = name.name >= 2 && text.get(name.name - 2).ends_with('>') && text.is(name.name - 1, "::");
+        let is_foreign = |function: Cursor| match function.parent().filter(|parent| parent.is_class()) {
+            Some(class) if qualifier.is_none_or(|it| it == &*plain_name(class)) => false,
+            Some(_) => is_of_template || !function.is_static_method(),
+            None => is_of_template,
+        };
+        definitions.retain(|definition| !definition.cursor.map_or(is_of_template, is_foreign));
         let (word, loc) = (text.get(name.name), text.loc(name.run.clone()));
         let is_free = |prototype: Cursor| !prototype.parent().is_some_and(Cursor::is_class);
-        (!definitions.is_empty() || self.import_by_name(word, loc, is_free))
+        (!definitions.is_empty() || !is_of_template && self.import_by_name(word, loc, is_free))
             .then(|| ExprKind::Function(self.unresolved(word.into(), definitions, loc)))
     }
 

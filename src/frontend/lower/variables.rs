@@ -9,7 +9,9 @@ use super::tree::{Node, name_token};
 use super::types::{INT, is_volatile, written_class};
 use crate::frontend::clang::{Cursor, Value};
 use crate::frontend::launch;
-use crate::ir::{BinaryOp, Declarator, Expr, ExprKind, Name, RecordId, Storage, Type, TypeId, VarId, Variable};
+use crate::ir::{
+    BinaryOp, Declarator, Expr, ExprKind, Name, RecordId, Special, Storage, Type, TypeId, VarId, Variable,
+};
 use crate::sema::constant::fold;
 use crate::source::{Loc, Span};
 
@@ -178,7 +180,10 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
             return ExprKind::Var(local);
         }
         let (kind, name) = (declaration.kind(), declaration.spelling());
-        if let Some(special) = special(&name).filter(|_| self.unit.is_model(declaration)) {
+        // A header for builds without CUDA may declare `threadIdx` and its kin as plain variables.
+        let is_stand_in =
+            |special: Special| special != Special::WarpSize && kind == CXCursor_VarDecl && !is_local(declaration);
+        if let Some(special) = special(&name).filter(|&it| self.unit.is_model(declaration) || is_stand_in(it)) {
             return ExprKind::Special(special);
         }
         if let Some(value) = mention.filter(|_| kind == CXCursor_NonTypeTemplateParameter).and_then(Cursor::evaluate) {

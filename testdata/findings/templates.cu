@@ -1,0 +1,66 @@
+// Templates whose arguments are unknown, and names from headers that are missing.
+#include <type_traits>
+
+template <typename T, int N> struct Pack {
+  T first;
+  T rest[N];
+};
+
+template <typename T, int N> __global__ void stored_whole_and_read_by_field(const Pack<T, N>* in, T* out) {
+  __shared__ Pack<T, N> s[256];
+  s[threadIdx.x] = in[threadIdx.x];
+  out[threadIdx.x] = s[255 - threadIdx.x].first;  //~ thread-order
+}
+
+template <typename T, int N> __device__ void store(T* to, const Pack<T, N>& from) {
+  if constexpr (sizeof(Pack<T, N>) == sizeof(uint2)) {
+    *(uint2*)to = (const uint2&)from;
+  } else {
+    for (int i = 0; i < sizeof(Pack<T, N>) / sizeof(uint4); ++i) ((uint4*)to)[i] = ((const uint4*)&from)[i];
+  }
+}
+
+template <typename T> __global__ void width_follows_the_type(const Pack<T, 1>* in, float* out) {
+  __shared__ float s[256][2];
+  store(&s[threadIdx.x][0], in[threadIdx.x]);
+  __syncthreads();
+  out[threadIdx.x] = s[255 - threadIdx.x][1];
+}
+
+struct Optional {
+  __device__ int value() const { return 0; }
+};
+
+template <typename T> __global__ void one_type_lacks_its_barrier(float* a) {
+  __shared__ float s[256];
+  s[threadIdx.x] = a[threadIdx.x];
+  if (std::is_same<T, float>::value) a[256 + threadIdx.x] = 0;
+  if (std::is_same<T, int>::value) __syncthreads();
+  a[threadIdx.x] = s[255 - threadIdx.x];  //~ thread-order
+}
+
+template <typename T> __global__ void each_type_has_its_barrier(float* a) {
+  __shared__ float s[256];
+  if (std::is_same<T, float>::value) s[threadIdx.x] = a[threadIdx.x];
+  if (!std::is_same<T, float>::value) a[threadIdx.x] = s[255 - threadIdx.x];
+  __syncthreads();
+}
+
+template <typename Tile> __global__ void read_into_an_unknown_class(float* a, Tile tile) {
+  __shared__ float s[256];
+  s[threadIdx.x] = a[threadIdx.x];
+  tile(0) = s[255 - threadIdx.x];  //~ thread-order
+}
+
+struct Shift {
+  static __device__ float apply(const float* by, float x) { return x + by[0]; }
+};
+struct Stretch {
+  static __device__ float apply(const float* by, float x) { return x * by[0]; }
+};
+
+template <typename Transform> __global__ void table_handed_to_a_policy(float* a, const float* factors) {
+  __shared__ float s[256];
+  if (threadIdx.x < 4) s[threadIdx.x] = factors[threadIdx.x];
+  a[threadIdx.x] = Transform::apply(s, a[threadIdx.x]);  //~ thread-order
+}
