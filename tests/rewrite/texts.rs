@@ -144,3 +144,15 @@ fn a_group_that_the_function_has_is_used() {
         format!("#include <cooperative_groups.h>\nnamespace coop = cooperative_groups;\n{}", kernel(body, "64"));
     assert_eq!(migrated(&source, &[]), source.replace("__ballot(", "lanes.ballot("));
 }
+
+#[test]
+fn a_function_that_follows_a_namespace_keeps_its_result_type() {
+    let helper = "namespace other { struct Tag {}; }
+__device__ unsigned step(unsigned x, const int* in) {
+  if (x % 3 == 1) return in[x];
+  return x + __syncthreads_count(x > 7);
+}
+";
+    let source = format!("{helper}{}", kernel(" out[threadIdx.x] = step(in[threadIdx.x], in); ", "64"));
+    assert!(migrated(&source, &[]).contains("\n  unsigned result = 0;\n"));
+}

@@ -238,7 +238,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
         let parts = Parts::read(&text, name?)?;
         let is_head_sound =
             !builder.has_error(&(parts.name..parts.body.start)) && cursor.is_some_and(|cursor| !cursor.is_invalid());
-        let start = text.outer(0..parts.name).filter(|&at| matches!(text.get(at), ";" | "{")).last();
+        let start = text.outer(0..parts.name).filter(|&at| matches!(text.get(at), ";" | "{" | "}")).last();
         let start = start.map_or(0, |at| if text.after(at) <= parts.name { text.after(at) } else { at + 1 });
         function.key = text.loc(parts.name..parts.name + 1);
         function.span = text.loc(start..parts.body.end).span;

@@ -139,6 +139,10 @@ pub fn take_apart<'a>(draft: &mut Draft<'a>, node: Node<'a>) -> Attempt<Piece<'a
     if all.iter().all(|declarator| is_movable(draft, declarator.var, declarator.init.as_ref())) {
         return whole(node);
     }
+    let first = &draft.unit[all[0].var];
+    if draft.speller.sources.tokens(Span { end: first.loc.span.start, ..stmt.loc.span }).any(|token| token.is("{")) {
+        return Err(cannot_keep(&first.name, "its class is defined in the same statement"));
+    }
     let declared =
         declarators(&draft.speller, stmt).filter(|_| stmt.loc.in_macro.is_none() || is_plain_expansion(draft, stmt));
     let mut piece = Piece::default();

@@ -1,5 +1,6 @@
 //! Replaces jumps by flags and branches, so that a thread that would have jumped stays with its group.
 
+use super::classes::can_start_empty;
 use super::split::check_whole;
 use crate::analysis::Uniformity;
 use crate::ir::{Role, Stmt, StmtKind, Type};
@@ -218,8 +219,9 @@ pub fn returns_nothing(draft: &Draft) -> bool {
 }
 
 pub fn result<'a>(draft: &Draft<'a>) -> Attempt<TypeName<'a>> {
+    let class = draft.unit.class_of(draft.function.result);
     let needs_constructor =
-        matches!(draft.unit[draft.function.result], Type::Record(record) if draft.unit[record].has_destructor);
+        class.is_some_and(|class| class.has_destructor || !can_start_empty(draft.program.sema(draft.unit), class));
     let mut returned = draft.function.result;
     crate::ir::Node::Stmt(&draft.function.body).walk(&mut |node| match node {
         crate::ir::Node::Stmt(Stmt { kind: StmtKind::Return(Some(value)), .. })
