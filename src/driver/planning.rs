@@ -32,6 +32,7 @@ pub fn plan(
         let (facts, units) = clusters.unpack(cluster, pass.sources());
         let input = rewrite::Input {
             sources: pass.sources(),
+            project: &pass.project,
             units: &Vec::from_iter(&units),
             facts: &facts,
             findings: &[],

@@ -5,7 +5,6 @@
 mod bundle;
 mod bundling;
 mod clang;
-mod conditions;
 mod coverage;
 mod idle;
 mod launch;
@@ -155,7 +154,7 @@ fn complete(project: &Project, Lowered { mut unit, .. }: Lowered) -> Unit {
         }
     }
     for known in &mut unit.macros {
-        known.changeable_size = conditions::changeable_size(project, known.span);
+        known.changeable_size = project.changeable_size(known.span);
     }
     for include in &mut unit.includes {
         let lines = &project.scan(include.span.file).includes;

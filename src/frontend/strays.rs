@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ledger::Accounts;
-use super::{conditions, suppose};
+use super::suppose;
 use crate::ir::Name;
+use crate::project::conditions::Conditions;
 use crate::project::lexer::{Key, Token};
 use crate::project::outline::Item;
 use crate::project::scan::Signs;
@@ -70,7 +71,7 @@ impl Accounts<'_> {
         if item.signs.any(Signs::LAUNCH) && tests_pass && !is_read_as_host {
             return true;
         }
-        let is_open = |test: &[Token]| !conditions::is_settled(project, span.file, test);
+        let is_open = |test: &[Token]| !Conditions::of(project, &project.closure(span.file)).is_settled(test);
         !suppose::tests_target(project, span, skipped) && suppose::tests(project, span, skipped, is_open)
     }
 

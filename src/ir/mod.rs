@@ -139,6 +139,8 @@ pub struct Function {
     /// Where the damage may hide a jump, a guard or a shared access. With no such place, all its statements were read,
     /// and only types and callees are missing.
     pub hidden_code: Option<Span>,
+    /// A name that nothing declares. As a macro, it may name any local.
+    pub first_undeclared: Option<Span>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ const SYSTEM: &str = "assert.h complex.h ctype.h errno.h fcntl.h fenv.h float.h 
     sm_20_intrinsics.h sm_30_intrinsics.h sm_32_intrinsics.h sm_35_intrinsics.h texture_types.h vector_functions.h \
     vector_types.h";
 
-pub(super) fn is_system(spelled: &str) -> bool {
+pub fn is_system(spelled: &str) -> bool {
     !spelled.contains(['.', '/'])
         || spelled.starts_with("sys/")
         || spelled.starts_with("cooperative_groups/")
@@ -22,7 +22,7 @@ pub(super) fn is_system(spelled: &str) -> bool {
 }
 
 /// Libraries that come with the toolkit. The model stands for them unless the tree has its own copy.
-pub(super) fn is_toolkit_library(spelled: &str) -> bool {
+pub fn is_toolkit_library(spelled: &str) -> bool {
     ["cub/", "thrust/", "cuda/", "nv/", "crt/"].iter().any(|folder| spelled.starts_with(folder))
 }
 

@@ -2,11 +2,13 @@
 
 pub mod bombs;
 pub mod build_files;
+pub mod changeable;
 pub mod changes;
 mod choice;
+pub mod conditions;
 mod files;
 mod hip;
-mod includes;
+pub mod includes;
 pub mod index;
 mod jobs;
 pub mod kinds;

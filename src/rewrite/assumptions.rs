@@ -5,6 +5,8 @@ use super::draft::Draft;
 use super::inactive::steering_tests;
 use super::warp::WARP;
 use crate::assumption::{Assumption, AssumptionId};
+use crate::ir::{Expr, Intrinsic, Length, Operation, Role, Storage, Templating, Type, VarId};
+use crate::source::{Loc, Span};
 
 pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
     let (name, mut found) = (&draft.function.name, Vec::from_iter(draft.assumptions.iter().cloned()));
@@ -28,10 +30,12 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
             .push(AssumptionId::BlockShape.that(format!("`{name}` runs in blocks shaped like {}", tried.join(" or "))));
     }
     let (sources, hidden) = (draft.program.input.sources, facts.and_then(|facts| facts.hidden_code));
-    if let Some(code) = draft.function.hidden_code.or(hidden) {
+    let moves_code = !draft.divergent.is_empty() || draft.has_idle_threads;
+    let unknown = draft.function.first_undeclared.filter(|_| moves_code).or_else(|| unknown_operand(draft));
+    if let Some(code) = draft.function.hidden_code.or(hidden).or(unknown) {
         let file = sources.get(code.file).and_then(|file| file.path.file_name()).unwrap_or_default().display();
         let code = sources.quote(code);
-        let text = format!("`{code}` in {file}, which was not understood, neither parts the threads nor shares memory");
+        let text = format!("`{code}` in {file}, which was not understood, is no more than it seems");
         found.push(AssumptionId::LostCode.that(text));
     } else if facts.is_none_or(|facts| facts.incomplete) {
         let text = format!("the code in or above `{name}` that was not followed does not change who gets to its sites");
@@ -41,8 +45,19 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
         let supposed = supposed_values(draft.program.input.sources, draft.unit);
         found.extend(supposed.into_iter().map(|it| AssumptionId::BuildMacros.that(format!("the build defines {it}"))));
     }
-    // Such a call cannot change who gets to a site. It matters to a fix that changes who makes it, or when.
-    if !draft.divergent.is_empty() || draft.has_idle_threads {
+    if draft.function.role == Role::Lambda && draft.shapes().next().is_none() {
+        let file =
+            sources.get(draft.function.span.file).and_then(|it| it.path.file_name()).unwrap_or_default().display();
+        let text = format!("whole warps call the lambda in {file} whose caller is not in sight");
+        found.push(AssumptionId::UnseenCallers.that(text));
+    }
+    // Such a call matters to a fix that changes who makes it, or if it can name the shared memory itself.
+    let is_in_view = |var: &VarId| {
+        let is_dynamic = matches!(draft.unit[draft.unit[*var].ty], Type::Array { length: Length::Unknown, .. });
+        draft.unit[*var].storage == Storage::Shared
+            && (is_dynamic || !draft.function.span.contains(draft.unit[*var].loc.span))
+    };
+    if moves_code || draft.effects.variables.keys().any(is_in_view) {
         found.extend(draft.unseen_calls().cloned());
     }
     if draft.names_lanes {
@@ -53,6 +68,20 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
         found.push(AssumptionId::Dialect.that("the build can use C++17, as cooperative_groups.h needs"));
     }
     found
+}
+
+/// A shuffle of a value whose type is not in sight, which may be a class with an overload of its own.
+fn unknown_operand(draft: &Draft) -> Option<Span> {
+    let is_open = |loc: &&Loc| {
+        let Some((_, call)) = draft.call_at(**loc) else { return false };
+        let name = call.callee.name(draft.unit);
+        let is_undeclared = draft.function.damaged && draft.function.templating == Templating::Plain;
+        let is_unknown = |operand: &Expr| draft.types_of(operand).iter().any(|ty| matches!(ty, Type::Unknown));
+        Intrinsic::named(name).is_some_and(|it| it.is_legacy() && matches!(it.operation, Operation::Shuffle(_)))
+            && (is_undeclared || draft.unit.functions.iter().any(|own| own.name == *name))
+            && call.args.first().is_some_and(is_unknown)
+    };
+    draft.done.iter().find(is_open).map(|loc| loc.span)
 }
 
 impl<'a> Draft<'a> {

@@ -1,4 +1,4 @@
-//! Macros that say how threads are grouped, and that another build may define otherwise.
+//! Forgets what holds only in this build, or only if code that is not in sight leaves a variable alone.
 //!
 //! With `#define WIDTH 8`, the analysis finds that eight lanes agree on `threadIdx.x / WIDTH < rows`. A fix that used
 //! a tile of eight would be wrong where `WIDTH` is 32, so such findings are forgotten and the fix takes exact masks.
@@ -8,11 +8,13 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 
 use super::Input;
-use super::steered::Dependents;
+use super::doubts::{Doubt, doubts_in, is_open};
+use super::inactive::inactive_in;
 use super::syntax::{Lexed, Token, TokenKind, words};
-use crate::analysis::{Control, Facts, Reach, Uniformity};
+use crate::analysis::{Control, Facts, Reach, Shape, SiteFacts, Uniformity};
 use crate::assumption::AssumptionId;
 use crate::ir::{self, Function, Macro, Members, Unit};
+use crate::project::changeable::{Change, Changeable};
 use crate::sema::graph::reachable;
 use crate::source::{Loc, Sources, Span};
 use crate::warp::WARP_SIZE;
@@ -27,41 +29,51 @@ pub fn macros_in<'u>(sources: &Sources, unit: &'u Unit, code: Span) -> Vec<&'u M
     reachable(used.filter(|&at| at < unit.macros.len()), named_by).into_iter().map(|at| &unit.macros[at]).collect()
 }
 
-/// The facts that hold whatever those macros are, or `None` if no function has one.
-pub fn in_every_build(input: &Input) -> Option<Facts> {
-    let mut affected = BTreeMap::<Loc, (&Function, &Macro, Vec<Span>)>::new();
-    let is_size = |known: &Macro| known.changeable_size.is_some();
+/// Stands for any block: its rows part warps, and it ends in part of one.
+const ANY_BLOCK: Shape = Shape { extents: [45, 22, 1], proved: false };
+
+pub struct Weakened {
+    /// `None` if all of them hold in every build.
+    pub facts: Option<Facts>,
+    /// What another build may change in each function.
+    pub changes: BTreeMap<Loc, Change>,
+}
+
+pub fn in_every_build(input: &Input) -> Weakened {
+    let files = input.project.closure_of(input.units.iter().map(|unit| unit.main).collect());
+    let changeable = Changeable::of(input.project, &files);
+    let (mut facts, mut changes) = (None, BTreeMap::<Loc, Change>::new());
+    let mut note = |key: Loc, change: Change| {
+        let known = changes.entry(key).or_insert(change);
+        *known = change.max(*known);
+    };
     for unit in input.units {
-        let Some(first) = unit.macros.iter().find(|known| is_size(known)) else { continue };
-        let dependents = Dependents::of(input.sources, unit, is_size);
-        for function in unit.functions.iter().filter(|function| input.facts.functions.contains_key(&function.key)) {
-            let sizes = macros_in(input.sources, unit, function.span).into_iter().filter(|known| is_size(known));
-            let least = sizes.min_by_key(|known| known.changeable_size);
-            // The width of a group within a warp goes into masks and shuffles too.
-            let is_width = least.is_some_and(|known| known.changeable_size <= Some(WARP_SIZE as u32));
-            let regions = if is_width { vec![function.span] } else { dependents.steered_in(function) };
-            if least.is_some() || !regions.is_empty() {
-                affected
-                    .entry(function.key)
-                    .or_insert((function, least.unwrap_or(first), Vec::new()))
-                    .2
-                    .extend(regions);
+        for (function, doubt) in doubts_in(input, &changeable, unit) {
+            let through_values = doubt.has_doubtful_values.then_some(Change::Number);
+            doubt.name.map(|(_, change)| change).max(through_values).into_iter().for_each(|it| note(function.key, it));
+            if doubt.has_doubtful_values {
+                weaken(facts.get_or_insert_with(|| input.facts.clone()), input.sources, function, &doubt);
             }
         }
+        let has_more_code = |it: &&Function| inactive_in(unit, it).any(|region| is_open(&changeable, input, region));
+        unit.functions.iter().filter(has_more_code).for_each(|function| note(function.key, Change::Code));
     }
-    let mut facts = (!affected.is_empty()).then(|| input.facts.clone())?;
-    for (function, size, regions) in affected.into_values() {
-        forget_groups(&mut facts, function.key, &regions);
-        for hazard in facts.hazards.iter_mut().filter(|hazard| hazard.function == function.key) {
-            hazard.reach = hazard.reach.max(Reach::WARP);
-        }
-        if has_unreached_code(&facts, function, &regions) {
-            let clause = format!("no other value of `{}` makes `{}` run more of its code", size.name, function.name);
-            let known = facts.functions.get_mut(&function.key);
-            known.into_iter().for_each(|it| it.suppositions.extend([AssumptionId::BuildMacros.that(&clause)]));
-        }
+    Weakened { facts, changes }
+}
+
+fn weaken(facts: &mut Facts, sources: &Sources, function: &Function, doubt: &Doubt) {
+    forget_groups(facts, function.key, &doubt.parted);
+    for hazard in facts.hazards.iter_mut().filter(|hazard| hazard.function == function.key) {
+        hazard.reach = hazard.reach.max(Reach::WARP);
     }
-    Some(facts)
+    let is_unjudged = has_unreached_code(facts, function, &doubt.steered);
+    let Some(known) = facts.functions.get_mut(&function.key) else { return };
+    known.shapes.extend(doubt.is_reshaped.then_some(ANY_BLOCK));
+    if let Some((name, _)) = doubt.name.filter(|_| is_unjudged) {
+        let clause =
+            format!("no other value of `{}` makes `{}` run more of its code", sources.quote(name), function.name);
+        known.suppositions.insert(AssumptionId::BuildMacros.that(clause));
+    }
 }
 
 fn skipped_definitions<'s>(sources: &'s Sources, unit: &'s Unit, known: &'s Macro) -> impl Iterator<Item = Token<'s>> {
@@ -85,11 +97,7 @@ fn forget_groups(facts: &mut Facts, function: Loc, regions: &[Span]) {
     let mut called = reachable([function], callees);
     called.retain(|key| *key != function);
     let called = Vec::from_iter(called.iter().map(|key| facts.functions[key].span));
-    let weaken = |uniformity: &mut Uniformity| {
-        if *uniformity < Uniformity::Block {
-            *uniformity = Uniformity::THREAD;
-        }
-    };
+    let weaken = |uniformity: &mut Uniformity| *uniformity = Uniformity::THREAD;
     let weaken_control = |loc: &Loc, control: &mut Control| {
         if in_region(loc) {
             weaken(&mut control.within_function);
@@ -101,7 +109,6 @@ fn forget_groups(facts: &mut Facts, function: Loc, regions: &[Span]) {
     };
     facts.control.iter_mut().for_each(|(loc, control)| weaken_control(loc, control));
     facts.conditions.iter_mut().filter(|(loc, _)| in_region(loc)).for_each(|(_, agreement)| weaken(agreement));
-    facts.borrows.iter_mut().filter(|(loc, _)| in_region(loc)).for_each(|(_, borrow)| borrow.crosses = u8::MAX);
     for (loc, site) in &mut facts.sites {
         site.control.iter_mut().for_each(|control| weaken_control(loc, control));
         if site.function == function {
@@ -110,8 +117,8 @@ fn forget_groups(facts: &mut Facts, function: Loc, regions: &[Span]) {
     }
 }
 
-/// Whether no thread got to some store, in which the analysis can then have seen no hazard. A step that ends in a
-/// barrier of its own is not lock-step code.
+/// Whether no thread got to a warp's intrinsic, or to a store of lock-step code, which the analysis has then not
+/// judged. A step that ends in a barrier of its own is not lock-step code.
 fn has_unreached_code(facts: &Facts, function: &Function, regions: &[Span]) -> bool {
     let is_barrier = |stmt: &&ir::Stmt| match &stmt.kind {
         ir::StmtKind::Expr(call) => facts.sites.get(&call.loc).is_some_and(|it| it.intrinsic.members == Members::Block),
@@ -129,7 +136,10 @@ fn has_unreached_code(facts: &Facts, function: &Function, regions: &[Span]) -> b
         }
         _ => {}
     });
-    found && facts.hazards.iter().any(|hazard| hazard.function == function.key)
+    let is_unreached = |(loc, site): (&Loc, &SiteFacts)| {
+        site.control.is_none() && site.intrinsic.is_legacy() && regions.iter().any(|region| region.contains(loc.span))
+    };
+    found && facts.hazards.iter().any(|hazard| hazard.function == function.key) || facts.sites.iter().any(is_unreached)
 }
 
 /// The macros that were supposed to bring a unit's code into view, and whose values may matter to it. If one is only

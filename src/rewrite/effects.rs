@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::syntax::Lexed;
+use super::inactive::changed_in;
 use crate::ir::{self, Expr, ExprKind, Function, Storage, Type, Unit, VarId, operands, variables, written};
 use crate::sema::{Effects, Sema, Usages};
 use crate::source::{Loc, Sources, Span};
@@ -53,13 +53,10 @@ impl<'a> FunctionEffects<'a> {
 
     /// Adds the writes in code that another build would compile.
     pub fn add_inactive(&mut self, sources: &Sources, region: Span) {
-        const CHANGES: &[&str] = &["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
-        let tokens: Vec<_> = sources.tokens(region).collect();
-        for (at, token) in tokens.iter().enumerate() {
-            let is_changed = tokens.get(at + 1).is_some_and(|next| next.is_any(CHANGES))
-                || tokens[..at].last().is_some_and(|before| before.is_any(&["++", "--", "&"]));
-            let named = self.variables.iter_mut().filter(|(var, _)| is_changed && token.is(&self.unit[**var].name));
-            named.for_each(|(_, usage)| usage.writes.push(token.span));
+        for (name, is_sure) in changed_in(sources, region) {
+            let is_changed = |var: VarId| name.is(&self.unit[var].name) && (is_sure || !self.unit[var].is_const);
+            let named = self.variables.iter_mut().filter(|(var, _)| is_changed(**var));
+            named.for_each(|(_, usage)| usage.writes.push(name.span));
         }
     }
 

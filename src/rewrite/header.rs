@@ -9,6 +9,8 @@ use bstr::ByteSlice;
 use super::includers::{HEADER, NAMESPACE, is_directive, whole};
 use super::syntax::{Lexed, Token, TokenKind, line_end, line_start};
 use super::{Edit, Input};
+use crate::ir::Include;
+use crate::project::includes::{is_system, is_toolkit_library};
 use crate::source::{FileId, Span};
 
 const REDUCE_HEADER: &str = "cooperative_groups/reduce.h";
@@ -75,7 +77,12 @@ impl<'a> Headers<'a> {
         let is_included = unconditional(HEADER) || opening.windows(2).any(for_nvcc);
         let is_unit = path.is_some_and(|path| path.extension().is_some_and(|ending| ending == "cu"));
         let alias = file_alias(&tokens).filter(|_| is_included);
-        let adds_alias = is_unit && !is_included && self.input.alias_is_free();
+        // A header that is missing may have a `cg` of its own.
+        let is_missing =
+            |it: &Include| it.file.is_none() && !is_system(&it.spelled) && !is_toolkit_library(&it.spelled);
+        let mut own_units = self.input.units.iter().filter(|unit| unit.main == file);
+        let is_all_seen = own_units.all(|unit| !unit.includes.iter().any(is_missing));
+        let adds_alias = is_unit && !is_included && is_all_seen && self.input.alias_is_free();
         let include = format!("#include <{HEADER}>");
         let is_for_hosts_too =
             !is_unit && ["__CUDACC__", "__CUDA_ARCH__", "__NVCC__"].iter().any(|name| bytes.contains_str(name));

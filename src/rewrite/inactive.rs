@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::program::Program;
 use super::syntax::{Lexed, Token, TokenKind};
+use crate::builtins;
 use crate::ir::{Function, Unit};
 use crate::project::scan::is_predefined;
 use crate::sema::graph::post_order;
@@ -45,6 +46,33 @@ fn steers(sources: &Sources, function: &Function, region: Span) -> bool {
     let leaves_loop = has(&["break", "continue"]) && !has(&["for", "while", "switch"]);
     let is_last = sources.tokens(Span { start: region.end, ..function.span }).all(|token| token.is("}"));
     has(&["if", "for", "while"]) && (is_unfinished || leaves_loop || has(&["return", "goto"]) && !is_last)
+}
+
+/// The names that skipped code may change. Each comes with whether it surely does, and is not just handed to a call.
+pub fn changed_in(sources: &Sources, region: Span) -> impl Iterator<Item = (Token<'_>, bool)> {
+    const CHANGES: &[&str] = &["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
+    let (tokens, mut calls): (Vec<_>, Vec<bool>) = (sources.tokens(region).collect(), Vec::new());
+    (0..tokens.len()).filter_map(move |at| {
+        let (token, before) = (tokens[at], tokens[..at].last());
+        let mut after = tokens[at + 1..].iter();
+        if token.is("(") {
+            let name = before.filter(|it| it.kind == TokenKind::Word && !it.is_any(&["if", "for", "while", "sizeof"]));
+            let row = name.map(|name| str::from_utf8(name.text).ok().and_then(builtins::function));
+            calls.push(row.is_some_and(|row| row.is_none_or(|row| row.changes_arguments)));
+        } else if token.is(")") {
+            calls.pop();
+        }
+        let mut next = after.next();
+        while next.is_some_and(|next| next.is(".")) {
+            next = after.nth(1);
+        }
+        let is_sure = next.is_some_and(|it| it.is_any(CHANGES)) || before.is_some_and(|it| it.is_any(&["++", "--"]));
+        let is_argument = calls.last() == Some(&true)
+            && before.is_some_and(|it| it.is_any(&["(", ","]))
+            && next.is_some_and(|it| it.is_any(&[")", ","]));
+        let may_be = is_sure || is_argument || before.is_some_and(|it| it.is("&"));
+        (token.kind == TokenKind::Word && may_be).then_some((token, is_sure))
+    })
 }
 
 /// The names that skipped code seems to declare outside any braces of its own.

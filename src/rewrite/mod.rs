@@ -5,6 +5,7 @@ mod assumptions;
 mod block_barrier;
 mod builds;
 mod change;
+mod doubts;
 mod draft;
 mod effects;
 mod groups;
@@ -15,8 +16,8 @@ mod lift;
 mod parameter;
 mod plan;
 mod program;
-mod steered;
 mod syntax;
+mod taint;
 mod tidy;
 mod warp;
 
@@ -29,6 +30,7 @@ use self::plan::Planner;
 use self::program::Program;
 use crate::analysis::Facts;
 use crate::ir::{self, Unit};
+use crate::project::Project;
 use crate::rules::Finding;
 use crate::source::{FileId, Loc, Sources};
 
@@ -41,6 +43,7 @@ pub enum Style {
 
 pub struct Input<'a> {
     pub sources: &'a Sources,
+    pub project: &'a Project,
     /// At least the units that hold a finding.
     pub units: &'a [&'a Unit],
     pub facts: &'a Facts,
@@ -105,9 +108,9 @@ pub fn plan(input: &Input) -> Plan {
     if open.is_empty() {
         return plan;
     }
-    let weakened = builds::in_every_build(input);
-    let input = &Input { facts: weakened.as_ref().unwrap_or(input.facts), ..*input };
-    let program = Program::new(input);
+    let builds::Weakened { facts, changes } = builds::in_every_build(input);
+    let input = &Input { facts: facts.as_ref().unwrap_or(input.facts), ..*input };
+    let program = Program::new(input, changes);
     // A refusal voids the drafts that share a macro or a parameter with it, so the rest are planned again without it.
     loop {
         match assemble::assemble(Planner::run(&program, &open)) {

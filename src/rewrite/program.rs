@@ -11,6 +11,8 @@ use crate::analysis::{Facts, Uniformity};
 use crate::ir::{
     self, Callee, Expr, ExprKind, Function, Group, Intrinsic, Members, Operation, Space, Templating, Type, Unit,
 };
+use crate::project::changeable::Change;
+use crate::sema::graph::reachable;
 use crate::sema::{Effects, Sema};
 use crate::source::Loc;
 
@@ -19,6 +21,8 @@ pub struct Program<'a> {
     pub facts: &'a Facts,
     pub headers: Headers<'a>,
     semas: FxHashMap<*const Unit, Sema<'a>>,
+    /// What another build may change in each function.
+    changes: BTreeMap<Loc, Change>,
     /// Each unit's copy of a function, and each instance. The one that is edited comes first.
     copies: BTreeMap<Loc, Vec<(&'a Unit, &'a Function)>>,
     by_name: FxHashMap<&'a str, Vec<Loc>>,
@@ -38,7 +42,7 @@ pub enum Barrier {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(input: &'a Input<'a>) -> Self {
+    pub fn new(input: &'a Input<'a>, changes: BTreeMap<Loc, Change>) -> Self {
         let mut copies = BTreeMap::<_, Vec<(&'a Unit, &'a Function)>>::new();
         for &unit in input.units {
             unit.functions.iter().for_each(|function| copies.entry(function.key).or_default().push((unit, function)));
@@ -57,6 +61,7 @@ impl<'a> Program<'a> {
             facts: input.facts,
             headers: Headers::new(input),
             semas: input.units.iter().map(|&unit| (std::ptr::from_ref(unit), Sema::new(unit))).collect(),
+            changes,
             copies,
             by_name,
             reached,
@@ -101,6 +106,12 @@ impl<'a> Program<'a> {
         };
         let mut readings = self.copies(key).iter().filter(|it| it.1.templating != Templating::Instance).map(numbers);
         readings.next().is_none_or(|first| readings.all(|other| other == first))
+    }
+
+    /// The most that another build may change in a function or in its callers.
+    pub fn change_in_other_builds(&self, key: Loc) -> Option<Change> {
+        let callers = reachable([key], |key| self.callers(key).map(|(_, caller)| caller));
+        callers.iter().filter_map(|key| self.changes.get(key)).max().copied()
     }
 
     /// The other functions of that name, in any class or namespace.

@@ -119,13 +119,19 @@ fn an_array_that_only_a_tail_shared_becomes_a_local() {
             "
   __shared__ volatile int s[64];
   const int t = threadIdx.x, lane = t & 31;
-  s[t] = in[t];
-  if (lane < 16) {{ s[t] += s[t + 16]; s[t] += s[t + 8]; s[t] += s[t + 4]; s[t] += s[t + 2]; s[t] += s[t + 1]; }}
-  {last}
+  for (int row = 0; row < n; row++) {{
+    s[t] = in[64 * row + t];
+    if (lane < 16) {{ s[t] += s[t + 16]; s[t] += s[t + 8]; s[t] += s[t + 4]; s[t] += s[t + 2]; s[t] += s[t + 1]; }}
+    {last}
+  }}
 "
         );
         migrated(&kernel(&body, "64"), &[])
     };
-    assert!(!with("if (lane == 0) out[2 * blockIdx.x + t / 32] = s[t];").contains("__shared__"));
-    assert!(with("__syncthreads();\n  if (t == 0) out[blockIdx.x] = s[0] + s[32];").contains("__shared__ int s[64];"));
+    let store = |value: &str| format!("if (lane == 0) out[8 * row + 2 * blockIdx.x + t / 32] = {value};");
+    assert!(!with(&store("s[t]")).contains("__shared__"));
+    assert!(with(&store("s[t] + sizeof(s)")).contains("__shared__ int s[64];"));
+    assert!(
+        with(&format!("__syncthreads(); {} __syncthreads();", store("s[32 - t]"))).contains("__shared__ int s[64];")
+    );
 }

@@ -51,6 +51,7 @@ fn blank_function() -> Function {
         owned: false,
         damaged: false,
         hidden_code: None,
+        first_undeclared: None,
     }
 }
 
@@ -326,6 +327,7 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
         }
         function.damaged = self.damaged || block.is_none();
         let undeclared = &self.unit.unknown_names[known_before..];
+        function.first_undeclared = undeclared.first().map(|(loc, _)| loc.span);
         function.hidden_code = match self.damaged {
             true => first_lost(&function.body).or(Some(function.key.span)),
             false => first_risky(&self.unit.unit, &function.body, undeclared),

@@ -1,7 +1,7 @@
 //! Finds what may hide code: a lost part, or a name that nothing declares, which may be a macro of a missing header.
 
 use crate::builtins::Effect;
-use crate::ir::{BinaryOp, Expr, ExprKind, Name, Node, Stmt, StmtKind, Storage, Unit};
+use crate::ir::{BinaryOp, Expr, ExprKind, Name, Node, Stmt, StmtKind, Storage, Type, Unit};
 use crate::source::{Loc, Span};
 
 pub fn first_lost(body: &Stmt) -> Option<Span> {
@@ -14,6 +14,11 @@ pub fn first_lost(body: &Stmt) -> Option<Span> {
         }
     });
     first
+}
+
+/// An element of an array that is in sight may be read back, and steer the code.
+fn is_behind_pointer(unit: &Unit, element: &Expr) -> bool {
+    matches!(&element.kind, ExprKind::Index { base, .. } if !matches!(unit[base.ty], Type::Array { .. }))
 }
 
 /// The operands of plain arithmetic.
@@ -47,7 +52,7 @@ pub fn first_risky(unit: &Unit, body: &Stmt, undeclared: &[(Loc, Name)]) -> Opti
             ExprKind::Call(call) if unit.builtin(call).is_some_and(|row| row.effect == Effect::External) => {
                 call.args.iter().for_each(|arg| note_terms(arg, &mut handed_out));
             }
-            ExprKind::Assign { target, value, .. } if matches!(target.kind, ExprKind::Index { .. }) => {
+            ExprKind::Assign { target, value, .. } if is_behind_pointer(unit, target) => {
                 note_terms(value, &mut handed_out);
             }
             ExprKind::Call(_) if is_undeclared(expr) => calls.push(expr.loc.span),

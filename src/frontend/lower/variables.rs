@@ -329,6 +329,11 @@ impl<'l, 'tu> Body<'l, '_, 'tu> {
     /// One name of `auto [a, b] = whole`.
     pub fn binding(&mut self, whole: VarId, var: VarId, position: usize) -> Declarator {
         let loc = self.unit.unit[var].loc;
+        // It names a part of the whole, which matters only if that has another name too.
+        if self.unit.unit.is_reference(whole) && !self.unit.unit.is_reference(var) {
+            let part = self.unit.unit[var].ty;
+            self.unit.unit.variables[var.0 as usize].ty = self.unit.intern(Type::Reference(part));
+        }
         let base = self.make(loc, TypeId::UNKNOWN, ExprKind::Var(whole));
         let field = self.record(base.ty).and_then(|record| self.unit.unit[record].fields.get(position));
         let field = field.map_or_else(|| position.to_string().into(), |field| field.name.clone());

@@ -49,7 +49,20 @@ fn own_slots<'a>(draft: &Draft<'a>, array: VarId) -> Option<Vec<&'a Expr>> {
         ExprKind::Index { .. } => others += 1,
         _ => {}
     });
-    (shuffled > 0 && others == 0 && !own.is_empty()).then_some(own)
+    // `sizeof` and a macro that drops its argument name it too.
+    let (sources, code) = (draft.speller.sources, draft.function.span);
+    let names = sources.tokens(code).filter(|token| token.is(&declared.name)).count();
+    let is_all_seen = names == 1 + own.len() + shuffled && !draft.macro_names(code, &declared.name);
+    (shuffled > 0 && others == 0 && is_all_seen && is_in_loop(draft, own.first()?)).then_some(own)
+}
+
+/// A tail that runs once gains too little for the longer diff.
+fn is_in_loop(draft: &Draft, access: &Expr) -> bool {
+    let mut found = false;
+    ir::Node::Stmt(&draft.function.body).walk(&mut |node| {
+        found |= matches!(node, ir::Node::Stmt(Stmt { kind: StmtKind::Loop(_), loc }) if loc.span.contains(access.loc.span));
+    });
+    found
 }
 
 /// What goes: the qualifiers and the length of the declaration, and the index of each access.

@@ -27,7 +27,8 @@ impl Reduction {
         let [slot] = tail.slots[..] else { return None };
         let is_integer = matches!(draft.unit[slot.ty], Type::Int { bytes: 4, .. });
         let is_possible = tile == WARP && is_integer && draft.program.input.oldest_toolkit >= FIRST_TOOLKIT;
-        if !is_possible || !draft.can_use_tile(WARP) || !draft.header().can_reduce {
+        let is_always_integer = draft.program.change_in_other_builds(draft.function.key).is_none();
+        if !is_possible || !is_always_integer || !draft.can_use_tile(WARP) || !draft.header().can_reduce {
             return None;
         }
         let last = nodes.last()?;

@@ -12,13 +12,16 @@ use super::tails::{Partner, Role, Tail, same_element};
 use super::{WARP, lanes_of};
 use crate::analysis::{Control, Hazard, Uniformity};
 use crate::ir::{self, BinaryOp, Expr, ExprKind, Type, assigned, variables, written};
+use crate::project::changeable::Change;
 use crate::rewrite::draft::Draft;
 use crate::rewrite::syntax::{Body, Kind, NameId, Node, Precedence, Test, Text, TypeName, text};
 use crate::source::{Loc, Span};
 
 pub fn use_registers<'a>(draft: &mut Draft<'a>, body: &mut Body<'a>, hazards: &[&Hazard]) {
     let racing = hazards.iter().flat_map(|hazard| [hazard.first.expr, hazard.second.expr]).collect();
-    let is_all_known = !draft.function.damaged && draft.unseen_calls().next().is_none();
+    let is_all_known = !draft.function.damaged
+        && draft.unseen_calls().next().is_none()
+        && draft.program.change_in_other_builds(draft.function.key) <= Some(Change::Type);
     if is_all_known && draft.program.has_one_reading(draft.function.key) {
         Converter { draft, racing }.convert(body, None);
     }

@@ -17,7 +17,9 @@ pub fn is_settled(draft: &Draft) -> bool {
     let is_certain = !draft.function.damaged
         && draft.shapes().all(|shape| shape.proved)
         && facts.functions.get(&draft.function.key).is_some_and(|it| !it.incomplete && it.unseen_calls.is_empty());
-    all_ordered && is_certain && inactive_in(draft.unit, draft.function).next().is_none()
+    let is_same_in_all_builds = inactive_in(draft.unit, draft.function).next().is_none()
+        && draft.program.change_in_other_builds(draft.function.key).is_none();
+    all_ordered && is_certain && is_same_in_all_builds
 }
 
 pub fn drop_volatile(draft: &mut Draft) {
