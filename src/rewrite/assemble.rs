@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::assumptions::assumptions;
-use super::builds::is_redefined;
+use super::builds::{is_redefined, macros_in};
 use super::draft::Draft;
 use super::plan::Planner;
-use super::syntax::{Body, Node, Patch, print, text};
+use super::syntax::{Body, Node, Patch, print, text, words};
 use super::{Attempt, ChangeSet, Edit, Refusal, Safety, guarded};
 use crate::assumption::AssumptionId;
+use crate::ir::Macro;
 use crate::source::{Loc, Span};
 
 /// The edits of one function.
@@ -93,19 +94,16 @@ fn edit_function(
     inner: &mut [(Share, Option<&Draft>)],
 ) -> Attempt<()> {
     let in_macros: Vec<_> = draft.speller.patches().filter_map(|patch| Some((patch.span, patch.usage?))).collect();
-    let mut expanded = Vec::new();
+    let (mut expanded, mut opened) = (Vec::new(), Vec::new());
     for (span, usage) in in_macros {
         match agreed.get(&span) {
             Some(text) => share.edits.push(Edit { span, text: text.clone() }),
             None => {
-                let opened = draft.speller.opened_macros(usage);
-                if !opened.iter().any(|known| known.span.contains(span)) {
+                let on_the_way = draft.speller.opened_macros(usage);
+                if !on_the_way.iter().any(|known| known.span.contains(span)) {
                     return Err(Refusal::macro_in_the_way());
                 }
-                for known in opened.into_iter().filter(|known| is_redefined(draft.speller.sources, draft.unit, known)) {
-                    let clause = format!("no build takes another definition of `{}`", known.name);
-                    draft.assumptions.insert(AssumptionId::BuildMacros.that(clause));
-                }
+                opened.extend(on_the_way);
                 expanded.push(Patch { span: usage, usage: None, text: draft.speller.expanded_use(usage)? });
             }
         }
@@ -130,7 +128,15 @@ fn edit_function(
             }
         }
         let new: &Body = &draft.body;
-        share.edits.push(trimmed(body, sources.bytes(body), &print(&draft.speller, &draft.layout, new, body)?));
+        let new = print(&draft.speller, &draft.layout, new, body)?;
+        let uses = |text: &[u8], known: &Macro| words(text).filter(|word| *word == known.name.as_bytes()).count();
+        let used = macros_in(sources, draft.unit, body).into_iter();
+        opened.extend(used.filter(|known| uses(&new, known) < uses(sources.bytes(body), known)));
+        share.edits.push(trimmed(body, sources.bytes(body), &new));
+    }
+    for known in opened.into_iter().filter(|known| is_redefined(sources, draft.unit, known)) {
+        let clause = format!("no build takes another definition of `{}`", known.name);
+        draft.assumptions.insert(AssumptionId::BuildMacros.that(clause));
     }
     let mut done = 0;
     let mut patches: Vec<_> = draft.speller.patches().filter(|patch| patch.usage.is_none()).collect();

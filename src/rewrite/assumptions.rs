@@ -5,7 +5,7 @@ use super::draft::Draft;
 use super::inactive::steering_tests;
 use super::warp::WARP;
 use crate::assumption::{Assumption, AssumptionId};
-use crate::ir::{Expr, Intrinsic, Length, Operation, Role, Storage, Templating, Type, VarId};
+use crate::ir::{Expr, Intrinsic, Operation, Role, Templating, Type};
 use crate::source::{Loc, Span};
 
 pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
@@ -51,13 +51,8 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
         let text = format!("whole warps call the lambda in {file} whose caller is not in sight");
         found.push(AssumptionId::UnseenCallers.that(text));
     }
-    // Such a call matters to a fix that changes who makes it, or if it can name the shared memory itself.
-    let is_in_view = |var: &VarId| {
-        let is_dynamic = matches!(draft.unit[draft.unit[*var].ty], Type::Array { length: Length::Unknown, .. });
-        draft.unit[*var].storage == Storage::Shared
-            && (is_dynamic || !draft.function.span.contains(draft.unit[*var].loc.span))
-    };
-    if moves_code || draft.effects.variables.keys().any(is_in_view) {
+    // Such a call matters only to a fix that changes who makes it.
+    if moves_code {
         found.extend(draft.unseen_calls().cloned());
     }
     if draft.names_lanes {

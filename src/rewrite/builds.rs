@@ -3,7 +3,7 @@
 //! With `#define WIDTH 8`, the analysis finds that eight lanes agree on `threadIdx.x / WIDTH < rows`. A fix that used
 //! a tile of eight would be wrong where `WIDTH` is 32, so such findings are forgotten and the fix takes exact masks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::ByteSlice;
 
@@ -42,7 +42,7 @@ pub struct Weakened {
 pub fn in_every_build(input: &Input) -> Weakened {
     let files = input.project.closure_of(input.units.iter().map(|unit| unit.main).collect());
     let changeable = Changeable::of(input.project, &files);
-    let (mut facts, mut changes) = (None, BTreeMap::<Loc, Change>::new());
+    let (mut facts, mut changes, mut longer) = (None, BTreeMap::<Loc, Change>::new(), BTreeSet::new());
     let mut note = |key: Loc, change: Change| {
         let known = changes.entry(key).or_insert(change);
         *known = change.max(*known);
@@ -56,7 +56,13 @@ pub fn in_every_build(input: &Input) -> Weakened {
             }
         }
         let has_more_code = |it: &&Function| inactive_in(unit, it).any(|region| is_open(&changeable, input, region));
-        unit.functions.iter().filter(has_more_code).for_each(|function| note(function.key, Change::Code));
+        longer.extend(unit.functions.iter().filter(has_more_code).map(|function| function.key));
+    }
+    // A function sees its own skipped code, and not what that of a caller makes of its results.
+    for (key, function) in &input.facts.functions {
+        if function.callers.iter().any(|(_, caller)| longer.contains(caller)) {
+            note(*key, Change::Code);
+        }
     }
     Weakened { facts, changes }
 }

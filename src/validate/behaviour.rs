@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::Pair;
 use super::climb::Climb;
 use super::inputs::{Input, Inputs, USUAL_INPUTS};
-use super::trial::{Complaint, Trial, Verdict};
+use super::trial::{Complaint, Failure, Trial, Verdict};
 use super::wording::{self, Difference};
 use crate::exec::{self, Choices, FIRST_GLOBAL, Op, Program, region_of};
 use crate::ir::{FunctionId, Name};
@@ -232,6 +232,19 @@ fn try_inputs(pair: Pair, kernels: [FunctionId; 2], terms: &Terms) -> Outcome {
     search.climb().map_or_else(|| search.evidence.outcome(), Outcome::Differs)
 }
 
+/// Whether lanes race in global memory, and make the same accesses apart once a made-up argument is larger.
+fn is_due_to_stride(lowered: &Lowered, inputs: &Inputs, input: &Input, terms: &Terms, failure: &Failure) -> bool {
+    let races = &failure.after.races;
+    let is_in_global = !races.is_empty() && races.iter().all(|race| region_of(race.address) >= FIRST_GLOBAL);
+    let ends_them = |input: Input| match Trial::new(&lowered.before, &lowered.after, &input, terms).judge() {
+        Verdict::Agrees(reached, true) => races.iter().flat_map(|race| race.sides).all(|(_, pc)| reached[pc as usize]),
+        _ => false,
+    };
+    is_in_global
+        && !matches!(failure.complaint, Complaint::Fault(_))
+        && inputs.with_long_strides(input).into_iter().any(ends_them)
+}
+
 struct Search<'a> {
     pair: Pair<'a>,
     kernels: [FunctionId; 2],
@@ -309,6 +322,9 @@ impl Search<'_> {
         match verdict {
             Verdict::Differs(_) if lowered.before.is_sketch || lowered.after.is_sketch => {
                 evidence.doubt = Some("it has objects of a class that is not in sight, and differs on a guess at them");
+            }
+            Verdict::Differs(failure) if is_due_to_stride(lowered, &self.inputs, input, self.terms, &failure) => {
+                evidence.undefined = Some("a made-up stride makes its lanes collide");
             }
             Verdict::Differs(failure) => {
                 let difference = Difference::new(self.pair, &mut trial, &failure);

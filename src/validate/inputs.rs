@@ -114,6 +114,20 @@ impl<'u> Inputs<'u> {
         Input { number, grid, recipe, arguments, choices, is_real_shape: is_proved && are_proved, is_real_launch }
     }
 
+    /// The same input with each made-up integer argument in turn so large that, as a stride, it keeps rows apart.
+    pub fn with_long_strides(&self, from: &Input) -> Vec<Input> {
+        const LONG: i64 = 4096;
+        let launch = self.launches.get(from.number % self.launch_count());
+        let is_made_up = |at: &usize| launch.is_none_or(|launch| launch.args.get(*at).is_none_or(Option::is_none));
+        let short = (0..from.arguments.len()).filter(|at| from.arguments[*at].is_some_and(|it| it < LONG));
+        let lengthened = |at: usize| {
+            let mut input = from.clone();
+            input.arguments[at] = Some(LONG);
+            input
+        };
+        short.filter(is_made_up).map(lengthened).collect()
+    }
+
     /// An input with one to three things changed.
     pub fn varied(&self, from: &Input, knobs: &[Knob], keeps_launch: bool, sample: &Program, dice: &mut Dice) -> Input {
         let launch = self.launches.get(from.number % self.launch_count()).copied().filter(|_| keeps_launch);

@@ -131,3 +131,32 @@ template <class T> void run(T* out, const T* in) { pairs<<<1, 64>>>(out, in); }
     assert_eq!(assumed(&[("main.cu", source)]), [""; 0]);
     assert_eq!(crate::migrated(source, &[]).matches("__shfl_down_sync(mask, x, 1)").count(), 2);
 }
+
+#[test]
+fn a_variable_that_an_unseen_call_may_set_keeps_no_warp_whole() {
+    let body = "\n  int item = blockIdx.x;\n  const bool found = locate(item);\n  if (item < n)\n";
+    let source = format!("__device__ bool locate(int& item);\n{}", kernel(&format!("{body}{VOTE}"), "64"));
+    assert!(crate::migrated(&source, &[]).contains("__ballot_sync(mask, "));
+}
+
+#[test]
+fn what_unseen_code_may_call_or_read_is_assumed() {
+    let lambda = "  each([&] { out[threadIdx.x] = __ballot(n); });\n";
+    assert!(assumed_in("template <class F> __device__ void each(F f);", lambda).contains(&"unseen-callers".into()));
+    let head = "__shared__ volatile int s[65];\n__device__ int total();";
+    let tail = "  const int t = threadIdx.x;\n  if (t % 32 < 31) s[t] += s[t + 1];\n  out[t] = total();\n";
+    assert_eq!(assumed_in(head, tail), ["unseen-body"]);
+    assert_eq!(assumed_in("#include <absent.h>", "  Pair pair;\n  pair = __shfl(pair, 0);\n"), ["lost-code"]);
+}
+
+#[test]
+fn a_made_up_stride_that_makes_lanes_collide_drops_no_fix() {
+    let source = "__global__ void spread(float* out, const float* in, int rows, int stride) {
+  const float first = __shfl(in[threadIdx.x], 0);
+  for (int column = 0; column < 4; column++)
+    if (threadIdx.x < rows) out[threadIdx.x + column * stride] += first;
+}
+void run(float* out, const float* in, int rows, int stride) { spread<<<1, 32>>>(out, in, rows, stride); }
+";
+    assert_eq!(assumed(&[("main.cu", source)]), [""; 0]);
+}

@@ -129,3 +129,93 @@ fn a_tile_is_made_only_if_the_host_pass_launches_whole_ones() {
     assert!(!makes_tile("", &by_pass(&launch("64"), &launch("48"))));
     assert!(makes_tile("", &by_pass(&launch("48"), &launch("64"))));
 }
+
+/// A plain `apply` must leave a program that gives `wanted` for each thread `t`, here and with `OTHER` defined.
+#[track_caller]
+fn assert_right_in_both_builds(head: &str, body: &str, wanted: [&str; 2]) {
+    let source = format!(
+        "#include \"harness.h\"
+{head}
+__global__ void k(int* out) {{
+  const int t = threadIdx.x;
+{body}
+}}
+int main() {{
+  int* out = device_zeros<int>(32);
+  k<<<1, 32>>>(out);
+#ifdef OTHER
+  expect(out, 32, [](int t) {{ return {}; }});
+#else
+  expect(out, 32, [](int t) {{ return {}; }});
+#endif
+}}
+",
+        wanted[1], wanted[0]
+    );
+    let fixed = migrated(&source, &[]);
+    for build in ["", "#define OTHER\n"] {
+        assert_eq!(Project::program(format!("{build}{fixed}")).fault(), None, "{build}{fixed}");
+    }
+}
+
+fn twins(other: &str, own: &str) -> String {
+    format!("#ifdef OTHER\n{other}\n#else\n{own}\n#endif")
+}
+
+#[test]
+fn a_guard_that_another_build_makes_ragged_gets_a_ballot() {
+    let count = |guard: &str| format!("  if ({guard}) out[t] = __popc(__ballot(1));\n  __syncthreads();");
+    let wanted = ["32", "t < 5 ? 5 : 0"];
+    assert_right_in_both_builds(&twins("enum { LIMIT = 5 };", "enum { LIMIT = 32 };"), &count("t < LIMIT"), wanted);
+    let derived = twins("#define BITS 0", "#define BITS 5") + "\nconst int LIMIT = 4 + (1 << BITS);";
+    assert_right_in_both_builds(&derived, &count("t < LIMIT"), wanted);
+    let helper = |test: &str| format!("__device__ bool keeps(int t) {{ return {test}; }}");
+    assert_right_in_both_builds(&twins(&helper("t < 5"), &helper("true")), &count("keeps(t)"), wanted);
+    let set = format!("  int rank = 0;\n#ifdef OTHER\n  rank = t;\n#endif\n{}", count("rank < 5"));
+    assert_right_in_both_builds("", &set, wanted);
+}
+
+#[test]
+fn a_tail_keeps_the_type_and_the_operator_of_each_build() {
+    let tail = "  __shared__ volatile number s[48];
+  s[t] = t;
+  if (t < 16)
+    for (int d = 16; d > 0; d /= 2) s[t] = FOLD(s[t], s[t + d]);
+  __syncthreads();
+  out[t] = s[0];";
+    let (sum, integer) = ("#define FOLD(a, b) ((a) + (b))", "typedef int number;");
+    let types = format!("{sum}\n{}", twins("typedef float number;", integer));
+    assert_right_in_both_builds(&types, tail, ["496", "496"]);
+    let operators = format!("{integer}\n{}", twins("#define FOLD(a, b) ((a) | (b))", sum));
+    assert_right_in_both_builds(&operators, tail, ["496", "31"]);
+}
+
+#[test]
+fn a_step_macro_with_a_twin_is_expanded_only_on_an_assumption() {
+    let head = twins("#define STEP(d) s[t] |= s[t + d]", "#define STEP(d) s[t] += s[t + d]");
+    let body = "
+  __shared__ volatile int s[48];
+  const int t = threadIdx.x;
+  s[t] = in[t];
+  STEP(2);
+  STEP(1);
+  if (t == 0) out[blockIdx.x] = s[0];
+";
+    let report = Project::of(&[("main.cu", format!("{head}\n{}", kernel(body, "32")))]).report(&[]);
+    assert_eq!(report["findings"][0]["fix"]["assumption_ids"][0], "build-macros");
+}
+
+#[test]
+fn a_guard_that_a_skipped_call_may_change_is_tested_once() {
+    let body = "
+  int i = threadIdx.x;
+  if (i < n) {
+#ifdef SECOND_HALF
+    advance(i);
+#endif
+    __syncthreads();
+    out[i] = 1;
+  }
+";
+    assert_eq!(migrated(&kernel(body, "64"), &[]).matches("i < n").count(), 1);
+}

@@ -156,3 +156,17 @@ __device__ unsigned step(unsigned x, const int* in) {
     let source = format!("{helper}{}", kernel(" out[threadIdx.x] = step(in[threadIdx.x], in); ", "64"));
     assert!(migrated(&source, &[]).contains("\n  unsigned result = 0;\n"));
 }
+
+#[test]
+fn a_guard_on_a_structured_binding_is_tested_once_if_its_object_changes() {
+    let body = "
+  struct Range { int at, end; } range{int(threadIdx.x), n};
+  auto& [at, end] = range;
+  if (at < end) {
+    if (in[0] == 777778) range.at += 100;
+    __syncthreads();
+    out[threadIdx.x] = 1;
+  }
+";
+    assert_eq!(migrated(&kernel(body, "64"), &[]).matches("at < end").count(), 1);
+}

@@ -353,6 +353,17 @@ impl<'u> Interpreter<'u> {
         self.trace.regions.get(&region).is_some_and(|region| region.memory == Memory::Shared)
     }
 
+    /// Whether the running function uses shared memory that any other function can name.
+    fn has_shared_in_view(&self) -> bool {
+        let (unit, frame) = (self.unit, self.frame());
+        let is_at_file_scope = |var: &VarId| unit.functions.iter().all(|it| !it.span.contains(unit[*var].loc.span));
+        self.survey[frame.id]
+            .shared
+            .iter()
+            .filter(|var| !frame.function.span.contains(unit[**var].loc.span))
+            .any(is_at_file_scope)
+    }
+
     /// Whether lanes may talk through the place, or through what it holds.
     fn may_be_shared(&mut self, place: &Place) -> bool {
         match place.target {
@@ -453,7 +464,9 @@ impl<'u> Interpreter<'u> {
         if self.polling || is_on_shared || takes_group || discarded && (touches_memory || !takes_own_value) {
             self.wait(Cover::Perhaps, &expr.loc);
         }
-        if discarded || touches_memory {
+        let names_shared = call.callee.targets().is_empty() && self.has_shared_in_view();
+        may_share |= names_shared;
+        if discarded || touches_memory || names_shared {
             let clause = format!(
                 "`{name}`, whose body is not in sight, neither waits for other threads nor shares memory with them"
             );
