@@ -36,9 +36,10 @@ void run_{name}(int* out) {{ {name}<<<1, 64>>>(out); }}
     )
 }
 
-/// The same after a call whose body is not in sight, so that its fix is assumed.
+/// The same after shared memory has gone to a call whose body is not in sight, so that its fix is assumed.
 pub fn assumed_shuffle(name: &str) -> String {
-    format!("__device__ void prepare(int*); {}", shuffle(name).replacen("{\n", "{ prepare(out);\n", 1))
+    let call = "{ __shared__ int slot; prepare(slot);\n";
+    format!("__device__ void prepare(int&); {}", shuffle(name).replacen("{\n", call, 1))
 }
 
 /// A `thread-order`, which has no fix.
