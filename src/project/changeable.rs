@@ -14,6 +14,8 @@ use super::patches::opens_launch;
 use super::scan::{Define, Signs};
 use crate::source::{FileId, Span};
 
+const TYPES: [&[u8]; 9] = [b"float", b"double", b"int", b"long", b"short", b"char", b"unsigned", b"bool", b"void"];
+
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
@@ -35,7 +37,7 @@ fn kind_of_macro(text: &[u8], define: &Define) -> Change {
     let has_parameters = tokens.get(1).is_some_and(|open| open.is("(") && open.start == tokens[0].end());
     match tokens.last().map(|last| last.text) {
         _ if calls || has_parameters || define.signs.any(Signs::CUDA) || tokens.len() == 1 => Change::Code,
-        Some(b"float" | b"double" | b"int" | b"long" | b"short" | b"char" | b"unsigned") => Change::Type,
+        Some(last) if TYPES.contains(&last) => Change::Type,
         _ => Change::Number,
     }
 }
@@ -49,7 +51,9 @@ fn kind_of_item(item: &Item) -> Change {
 }
 
 fn names_of(item: &Item) -> impl Iterator<Item = Key> {
-    item.also_declares.iter().copied().chain([item.name])
+    // The scan takes the last word of `template <int>` for a name too.
+    let is_type = |name: &Key| TYPES.iter().any(|word| Key::of(word) == *name);
+    item.also_declares.iter().copied().chain([item.name]).filter(move |name| !is_type(name))
 }
 
 impl<'p> Changeable<'p> {

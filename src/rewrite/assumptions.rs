@@ -12,6 +12,9 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
     let (name, mut found) = (&draft.function.name, Vec::from_iter(draft.assumptions.iter().cloned()));
     let facts = draft.program.facts.functions.get(&draft.function.key);
     let suppositions = facts.iter().flat_map(|facts| &facts.suppositions);
+    // What kernels of the tree call is taken to have no other callers. So it is never reached through dead code.
+    let is_launched = facts.is_some_and(|facts| !facts.kernels.is_empty());
+    let suppositions = suppositions.filter(|it| !is_launched || it.id != AssumptionId::Callers);
     let (whole_warps, others): (Vec<_>, Vec<_>) = suppositions.partition(|it| it.id == AssumptionId::WholeWarps);
     found.extend(others.into_iter().cloned());
 

@@ -160,3 +160,11 @@ void run(float* out, const float* in, int rows, int stride) { spread<<<1, 32>>>(
 ";
     assert_eq!(assumed(&[("main.cu", source)]), [""; 0]);
 }
+
+#[test]
+fn a_function_that_nothing_calls_does_not_hold_back_a_wrapper_that_kernels_use() {
+    let head = "__device__ int down(int x) { return __shfl_down(x, 1); }
+__device__ int pair(int x) { return x + down(x); }";
+    assert_eq!(assumed_in(head, "  out[threadIdx.x] = down(in[threadIdx.x]);\n"), [""; 0]);
+    assert_eq!(assumed_in(head, "  out[threadIdx.x] = in[threadIdx.x];\n"), ["callers"]);
+}

@@ -365,7 +365,7 @@ impl<'u> Interpreter<'u> {
     }
 
     /// Whether lanes may talk through the place, or through what it holds.
-    fn may_be_shared(&mut self, place: &Place) -> bool {
+    pub(super) fn may_be_shared(&mut self, place: &Place) -> bool {
         match place.target {
             Target::Memory { region, .. } => {
                 let is_plain = |region: &Region| matches!(region.memory, Memory::Global | Memory::Constant);
@@ -379,7 +379,7 @@ impl<'u> Interpreter<'u> {
         }
     }
 
-    fn may_lead_to_shared(&mut self, value: &Value) -> bool {
+    pub(super) fn may_lead_to_shared(&mut self, value: &Value) -> bool {
         match value {
             Value::Int(_) => false,
             Value::Pointer(place) | Value::Reference(place) => self.may_be_shared(place),
@@ -418,7 +418,7 @@ impl<'u> Interpreter<'u> {
     ) -> Value {
         // Barriers take groups, memory, or numbers on which a warp agrees. A thread's own values suggest other work.
         let (mut touches_memory, mut takes_group, mut takes_own_value) = (false, false, false);
-        let mut may_share = self.polling || object.as_ref().is_some_and(|object| self.may_be_shared(object));
+        let mut may_share = object.as_ref().is_some_and(|object| self.may_be_shared(object));
         for arg in &call.args {
             if !is_lvalue(arg) {
                 let value = self.evaluate(arg);

@@ -21,8 +21,8 @@ pub struct Followed {
 }
 
 impl<'u> Interpreter<'u> {
-    /// The result, if the same threads have called the function before with the same known arguments. Its sites were
-    /// judged then. Nothing is proved in it or its callers afterwards.
+    /// The result, if the same threads have called the function before with like arguments. Its sites were judged then.
+    /// If it may share memory, nothing is proved in it or its callers afterwards.
     pub(super) fn summarise_repeated(
         &mut self,
         id: FunctionId,
@@ -32,20 +32,26 @@ impl<'u> Interpreter<'u> {
         if !self.is_coarse() || self.unit[id].role == Role::Lambda {
             return None;
         }
-        let known = |(value, _): &(Value, _)| match value {
-            Value::Int(int) if int.is_known() && self.survey[id].uses.site => Some(*int),
-            _ => None,
-        };
+        let has_site = self.survey[id].uses.site;
+        let mut likeness = Vec::new();
+        for (value, _) in args.iter().filter(|_| has_site) {
+            let &Value::Int(int) = value else { continue };
+            likeness.push((int.is_known().then_some(int), self.algebra.uniformity(int)));
+        }
         let callers = (self.control_of(self.flow).together < Uniformity::Block).then_some(self.flow.active);
-        let is_new =
-            self.followed.calls.insert(FxBuildHasher.hash_one((id, callers, Vec::from_iter(args.iter().map(known)))));
+        let is_new = self.followed.calls.insert(FxBuildHasher.hash_one((id, callers, likeness)));
         if is_new || self.work() < LONG_RUN || args.iter().any(|(value, _)| matches!(value, Value::Closure(_))) {
             return None;
         }
-        self.mark_incomplete();
-        let function = &self.unit[id];
-        self.function_facts(function).incomplete = true;
-        let uses = self.survey[id].uses;
+        let (function, uses) = (&self.unit[id], self.survey[id].uses);
+        let takes_more = this.is_some() || args.iter().any(|(value, _)| !matches!(value, Value::Int(_)));
+        let may_share = uses.warp_memory
+            || this.is_some_and(|object| self.may_be_shared(object))
+            || args.iter().any(|(value, _)| self.may_lead_to_shared(value));
+        if may_share || has_site && takes_more {
+            self.mark_incomplete();
+            self.function_facts(function).incomplete = true;
+        }
         let points_to_memory = |(value, _): &(Value, _)| matches!(value, Value::Pointer(place) | Value::Reference(place) if matches!(place.target, Target::Memory { .. }));
         if uses.warp_memory || this.is_some() || args.iter().any(points_to_memory) {
             let root = &self.unit[self.root.function];

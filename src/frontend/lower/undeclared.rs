@@ -2,6 +2,7 @@
 
 use crate::builtins::Effect;
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Node, Stmt, StmtKind, Storage, Type, Unit};
+use crate::project::lexer::is_shouted;
 use crate::source::{Loc, Span};
 
 pub fn first_lost(body: &Stmt) -> Option<Span> {
@@ -32,13 +33,17 @@ fn note_terms(value: &Expr, terms: &mut Vec<Loc>) {
 
 /// The first of the names that may be a jump, a thread's index or an access to shared memory.
 ///
-/// A constant is none of those if it is only stored or handed to the runtime. Nor is a call whose result is used, in a
-/// function that shares nothing: its value counts as unknown.
+/// A constant is none of those if it is only stored or handed to the runtime. Nor is a call whose result is used,
+/// since that counts as unknown, unless it looks like a macro and the function has shared memory for it to name.
 pub fn first_risky(unit: &Unit, body: &Stmt, undeclared: &[(Loc, Name)]) -> Option<Span> {
     undeclared.first()?;
     let is_undeclared = |expr: &Expr| {
-        let name = if let ExprKind::Call(call) = &expr.kind { call.name_loc } else { expr.loc };
-        matches!(expr.kind, ExprKind::Call(_) | ExprKind::Constant(_)) && undeclared.iter().any(|(loc, _)| *loc == name)
+        let name = match &expr.kind {
+            ExprKind::Call(call) if call.object.is_none() => call.name_loc,
+            ExprKind::Constant(_) => expr.loc,
+            _ => return false,
+        };
+        undeclared.iter().any(|(loc, _)| *loc == name)
     };
     let (mut risky, mut calls, mut shares, mut handed_out) = (Vec::new(), Vec::new(), false, Vec::new());
     Node::Stmt(body).walk(&mut |node| match node {
@@ -55,7 +60,9 @@ pub fn first_risky(unit: &Unit, body: &Stmt, undeclared: &[(Loc, Name)]) -> Opti
             ExprKind::Assign { target, value, .. } if is_behind_pointer(unit, target) => {
                 note_terms(value, &mut handed_out);
             }
-            ExprKind::Call(_) if is_undeclared(expr) => calls.push(expr.loc.span),
+            ExprKind::Call(call) if is_undeclared(expr) && is_shouted(call.callee.name(unit).as_bytes()) => {
+                calls.push(expr.loc.span)
+            }
             _ => {}
         },
     });
