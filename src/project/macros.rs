@@ -4,6 +4,7 @@
 //! path: the use, the second `v`, the `x`. A run of tokens is written where its ends' paths part.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -24,19 +25,27 @@ pub struct Token<'a> {
     /// Where a loop hint before it starts.
     pub hint: Option<u32>,
     /// The definitions that made it, which may not expand it again.
-    pub made_by: Vec<Span>,
+    made_by: Option<Rc<[Span]>>,
 }
 
 impl<'a> Token<'a> {
     pub fn of(file: FileId, lexed: &lexer::Token<'a>) -> Self {
         let span = Span { file, start: lexed.start, end: lexed.end() };
         let text = str::from_utf8(lexed.text).unwrap_or("?").into();
-        Token { kind: lexed.kind, text, path: smallvec![span], hint: None, made_by: Vec::new() }
+        Token { kind: lexed.kind, text, path: smallvec![span], hint: None, made_by: None }
+    }
+
+    pub fn with_hint(self, hint: Option<u32>) -> Self {
+        Token { hint, ..self }
     }
 
     /// Those of a span of the file `text`.
     pub fn all(text: &'a [u8], span: Span) -> Vec<Self> {
         Lexer::within(text, span.range()).map(|lexed| Token::of(span.file, &lexed)).collect()
+    }
+
+    fn made_by(&self) -> &[Span] {
+        self.made_by.as_deref().unwrap_or_default()
     }
 
     /// Its own text, or the outermost use that made it.
@@ -46,6 +55,13 @@ impl<'a> Token<'a> {
 
     pub fn spelled(&self) -> Span {
         self.path[self.path.len() - 1]
+    }
+
+    /// The token of an argument, where a parameter stands. `parameter` is the path of the use and then of that.
+    fn passed_through(&self, parameter: &[Span]) -> Self {
+        let own = &self.path[(parameter.len() - 2).min(self.path.len() - 1)..];
+        let (path, text) = (Path::from_vec([parameter, own].concat()), self.text.clone());
+        Token { kind: self.kind, text, path, hint: self.hint, made_by: self.made_by.clone() }
     }
 
     pub fn is_plain(&self) -> bool {
@@ -112,7 +128,7 @@ impl<'a, M: Macros<'a>> Expander<M> {
         if name.kind != Kind::Word || self.made > MOST_TOKENS || self.depth > DEEPEST_ARGUMENT {
             return None;
         }
-        self.macros.definition(name).filter(|span| !name.made_by.contains(span))
+        self.macros.definition(name).filter(|span| !name.made_by().contains(span))
     }
 
     /// Takes the arguments and their brackets off the reversed input.
@@ -161,16 +177,12 @@ impl<'a, M: Macros<'a>> Expander<M> {
                     vec![Token { kind: Kind::String, text: text.into(), path: here, ..written.clone() }]
                 }
                 Some(raw) => {
-                    let mut tokens = if pastes || is(at + 1, "##") {
-                        raw.to_vec()
+                    let tokens = if pastes || is(at + 1, "##") {
+                        raw
                     } else {
-                        expanded.entry(&written.text).or_insert_with(|| self.expand(raw.to_vec())).clone()
+                        expanded.entry(&written.text).or_insert_with(|| self.expand(raw.to_vec()))
                     };
-                    for token in &mut tokens {
-                        let own = &token.path[(used.len() - 1).min(token.path.len() - 1)..];
-                        token.path = here.iter().chain(own).copied().collect();
-                    }
-                    tokens
+                    tokens.iter().map(|token| token.passed_through(&here)).collect()
                 }
             };
             let was_empty = std::mem::replace(&mut left_is_empty, piece.is_empty());
@@ -208,8 +220,13 @@ impl<'a, M: Macros<'a>> Expander<M> {
                 output.push(name);
                 continue;
             };
+            // Neighbours mostly have the same makers, and share one list.
+            let (mut before, mut after) = (None, None);
             for mut token in self.substitute(&definition, &arguments, &join(&name.path, &end)).into_iter().rev() {
-                token.made_by.extend(name.made_by.iter().chain([&definition.span]));
+                if after.is_none() || before.as_ref().map(Rc::as_ptr) != token.made_by.as_ref().map(Rc::as_ptr) {
+                    after = Some([token.made_by(), name.made_by(), &[definition.span]].concat().into());
+                }
+                before = std::mem::replace(&mut token.made_by, after.clone());
                 input.push(token);
             }
             if let Some(next) = input.last_mut() {

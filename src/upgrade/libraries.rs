@@ -40,8 +40,8 @@ pub fn lacks_header(tree: &Tree, place: Place, needed: &str) -> bool {
     let project = tree.project;
     let is_unit = |&file: &_| is_main_file(project.path(file)) && project.direct_includers(file).is_empty();
     project.includers(place.file.id).into_iter().filter(is_unit).any(|unit| {
-        let headers = tree.outside_headers(project.closure(unit));
-        headers.iter().any(|header| header.starts_with("thrust/")) && !headers.into_iter().any(may_bring)
+        let headers = tree.outside_headers_of_unit(unit);
+        !headers.iter().copied().any(may_bring) && headers.iter().any(|header| header.starts_with("thrust/"))
     })
 }
 

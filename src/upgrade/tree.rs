@@ -24,6 +24,7 @@ pub struct Tree<'a> {
     files: &'a BTreeMap<FileId, OnceCell<File<'a>>>,
     visible: RefCell<BTreeMap<FileId, Rc<BTreeSet<FileId>>>>,
     ruled_out: RefCell<BTreeMap<Reading, Vec<Range<u32>>>>,
+    outside_of_units: RefCell<BTreeMap<FileId, Rc<BTreeSet<&'a str>>>>,
     names: OnceCell<Names<'a>>,
 }
 
@@ -64,6 +65,7 @@ impl<'a> Tree<'a> {
             files,
             visible: RefCell::default(),
             ruled_out: RefCell::default(),
+            outside_of_units: RefCell::default(),
             names: OnceCell::new(),
         }
     }
@@ -164,6 +166,11 @@ impl<'a> Tree<'a> {
             }
         }
         headers
+    }
+
+    pub fn outside_headers_of_unit(&self, unit: FileId) -> Rc<BTreeSet<&'a str>> {
+        let find = || Rc::new(self.outside_headers(self.project.closure(unit)));
+        self.outside_of_units.borrow_mut().entry(unit).or_insert_with(find).clone()
     }
 
     /// What the name at a place refers to. Where several declarations fit, it is the nearest.

@@ -130,6 +130,9 @@ impl Algebra {
         if a.is_known() && op == BinaryOp::Add {
             return Int { sym: b.sym, ..known };
         }
+        if a.sym == b.sym && op == BinaryOp::Sub {
+            return known;
+        }
         let mut terms = self.terms(a.sym);
         for (term, factor) in self.terms(b.sym) {
             let factor = if op == BinaryOp::Add { factor } else { factor.wrapping_neg() };

@@ -1,9 +1,11 @@
 //! Integers and the symbols in them. Equal computations give the same symbol.
 
+use std::hash::BuildHasher;
 use std::ops::BitOr;
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::active::Actives;
@@ -170,7 +172,8 @@ pub struct Algebra {
     pub tables: Tables,
     pub(super) actives: Actives,
     nodes: Vec<(Op, Traits)>,
-    ids: FxHashMap<Op, Sym>,
+    /// Each with the hash of its operation. Long runs make a million, and small entries stay in the cache.
+    ids: HashTable<(u32, Sym)>,
     marks: Vec<Garbage>,
     inputs: FxHashMap<Sym, Input>,
 }
@@ -256,12 +259,14 @@ impl Algebra {
     }
 
     pub fn symbol(&mut self, op: Op, traits: impl FnOnce(&mut Self) -> Traits) -> Int {
-        if let Some(&sym) = self.ids.get(&op) {
+        let hash = FxBuildHasher.hash_one(&op) as u32;
+        let wide = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        if let Some(&(_, sym)) = self.ids.find(wide(hash), |&(other, sym)| other == hash && *self.op(sym) == op) {
             return sym.into();
         }
         let traits = traits(self);
-        let sym = self.push(op.clone(), traits);
-        self.ids.insert(op, sym);
+        let sym = self.push(op, traits);
+        self.ids.insert_unique(wide(hash), (hash, sym), |&(hash, _)| wide(hash));
         sym.into()
     }
 

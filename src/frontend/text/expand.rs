@@ -93,7 +93,7 @@ pub fn tokens<'a>(record: &Preprocessed<'a>, span: Span, inclusion: Option<Inclu
                 hint = Some(hash.start);
             }
             [hash, ..] if hash.is("#") => hint = None,
-            _ => written.extend(line.iter().map(|lexed| Token { hint: hint.take(), ..Token::of(span.file, lexed) })),
+            _ => written.extend(line.iter().map(|lexed| Token::of(span.file, lexed).with_hint(hint.take()))),
         }
     }
     without_pragmas(expand(Recorded { record, inclusion, time: 0 }, written))
