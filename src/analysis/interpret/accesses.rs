@@ -12,8 +12,19 @@ impl<'u> Interpreter<'u> {
     /// The value of a local, as it is held.
     pub(super) fn peek(&mut self, place: &Place) -> Value {
         let Target::Local { slot, path } = &place.target else { return Value::UNSET };
+        if !self.aliases.contains_key(slot) {
+            return self.read_part(*slot, path);
+        }
         let whole = self.read_through(*slot);
-        path.iter().fold(whole, |value, key| self.part(&value, key))
+        self.part_at(whole, path)
+    }
+
+    /// As `peek`, but good only to tell an object, with its class, and a local that is not set.
+    pub(super) fn glance(&mut self, place: &Place) -> Value {
+        match &place.target {
+            Target::Local { slot, path } if !self.aliases.contains_key(slot) => self.glance_at_part(*slot, path),
+            _ => self.peek(place),
+        }
     }
 
     pub(super) fn load(&mut self, place: &Place, loc: &'u Loc) -> Value {

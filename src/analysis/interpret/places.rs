@@ -205,7 +205,7 @@ impl<'u> Interpreter<'u> {
             }
             Target::Local { .. }
                 if matches!(self.unit[place.ty], Type::Record(_))
-                    || matches!(self.peek(place), Value::Object(_) | Value::UNSET) =>
+                    || matches!(self.glance(place), Value::Object(_) | Value::UNSET) =>
             {
                 Some(first_element(place, TypeId::UNKNOWN))
             }
@@ -283,7 +283,7 @@ impl<'u> Interpreter<'u> {
     pub(super) fn record_of(&mut self, place: &Place) -> Option<RecordId> {
         match (&self.unit[place.ty], &place.target) {
             (Type::Record(record), _) => Some(*record),
-            (_, Target::Local { .. }) => match self.peek(place) {
+            (_, Target::Local { .. }) => match self.glance(place) {
                 Value::Object(object) => object.record,
                 _ => None,
             },
@@ -322,7 +322,9 @@ impl<'u> Interpreter<'u> {
         let place = self.field_storage(object, name);
         let held = match (&self.unit[place.ty], &place.target) {
             (Type::Reference(_), _) => self.load(&place, loc),
-            (Type::Unknown, Target::Local { .. }) => self.peek(&place),
+            (Type::Unknown, Target::Local { .. }) if !matches!(self.glance(&place), Value::Object(_)) => {
+                self.peek(&place)
+            }
             _ => return place,
         };
         if let Value::Reference(referent) = held { referent } else { place }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Interpreter;
-use super::value::{Place, Value};
+use super::value::{Key, Place, Value};
 use crate::analysis::Uniformity;
 use crate::analysis::domain::{Active, Int, Op};
 use crate::ir::{Expr, VarId};
@@ -91,34 +91,69 @@ impl<'u> Interpreter<'u> {
     }
 
     pub(super) fn read_slot(&mut self, slot: Slot) -> Value {
+        self.read_part(slot, &[])
+    }
+
+    /// Only that part is merged, since the whole may have hundreds.
+    pub(super) fn read_part(&mut self, slot: Slot, path: &[Key]) -> Value {
         let layers = &self.store.variables[slot.0].layers;
-        match &layers[..] {
+        let whole = match &layers[..] {
             [(_, only)] => only.clone(),
             [.., (writers, top)] if self.algebra.implies(self.flow.active, *writers) => top.clone(),
-            _ => self.read_layers(&layers.clone(), self.flow.active),
+            _ => return self.read_part_of_layers(&layers.clone(), path, self.flow.active),
+        };
+        self.part_at(whole, path)
+    }
+
+    /// The part in the newest layer that a reader may see and in which it is an object, or else in which it is set.
+    pub(super) fn glance_at_part(&mut self, slot: Slot, path: &[Key]) -> Value {
+        let mut seen = Value::UNSET;
+        for at in (0..self.store.variables[slot.0].layers.len()).rev() {
+            let (writers, whole) = self.store.variables[slot.0].layers[at].clone();
+            let is_last = at == 0 || self.algebra.implies(self.flow.active, writers);
+            if is_last || !self.algebra.disjoint(self.flow.active, writers) {
+                match self.part_at(whole, path) {
+                    object @ Value::Object(_) => return object,
+                    part if seen == Value::UNSET => seen = part,
+                    _ => {}
+                }
+            }
+            if is_last {
+                break;
+            }
         }
+        seen
+    }
+
+    pub(super) fn part_at(&mut self, whole: Value, path: &[Key]) -> Value {
+        path.iter().fold(whole, |value, key| self.part(&value, key))
     }
 
     pub(super) fn read_layers(&mut self, layers: &[(Active, Value)], readers: Active) -> Value {
+        self.read_part_of_layers(layers, &[], readers)
+    }
+
+    fn read_part_of_layers(&mut self, layers: &[(Active, Value)], path: &[Key], readers: Active) -> Value {
         let Some(((writers, top), below)) = layers.split_last() else { return Value::UNSET };
         if below.is_empty() || self.algebra.implies(readers, *writers) {
-            return top.clone();
+            return self.part_at(top.clone(), path);
         }
         if self.algebra.disjoint(readers, *writers) || self.fail_each_alternative(readers, *writers) {
-            return self.read_layers(below, readers);
+            return self.read_part_of_layers(below, path, readers);
         }
         let wrote = self.algebra.membership(*writers, readers);
         let did_not = self.algebra.not(wrote);
         let others = self.algebra.narrow(readers, did_not);
+        let newer = self.part_at(top.clone(), path);
         if others == Active::NOBODY {
-            return top.clone();
+            return newer;
         }
-        let older = self.read_layers(below, others);
+        let older = self.read_part_of_layers(below, path, others);
         match top {
             Value::Object(_) if self.algebra.uniformity(wrote) < Uniformity::Block => {
-                self.choose_fields(wrote, *writers, top, &older)
+                self.choose_fields(wrote, *writers, &newer, &older)
             }
-            _ => self.choose(wrote, top, &older),
+            _ => self.choose(wrote, &newer, &older),
         }
     }
 

@@ -123,7 +123,7 @@ impl Interpreter<'_> {
                 Target::Local { .. } => self.algebra.unknown(),
             },
             Value::Object(object) => {
-                let mut parts: Vec<Int> = object.parts.iter().map(|(_, part)| self.scalar(part)).collect();
+                let mut parts: SmallVec<[Int; 8]> = object.parts.iter().map(|(_, part)| self.scalar(part)).collect();
                 parts.extend(object.parts.iter().filter_map(|(key, _)| match key {
                     Key::Index(index) if index.as_constant().is_none() => Some(*index),
                     _ => None,
@@ -212,8 +212,11 @@ impl Interpreter<'_> {
                 .map_or_else(|| Value::Int(self.algebra.unknown()), Value::Reference),
             (Value::Object(_), Value::Object(_) | Value::Int(_)) | (Value::Int(_), Value::Object(_)) => {
                 let (first, second) = (as_object(a.clone()), as_object(b.clone()));
-                let mut parts: Vec<(Key, Value)> = Vec::new();
-                for (key, _) in first.parts.iter().chain(&second.parts) {
+                let mut parts: Vec<(Key, Value)> = Vec::with_capacity(first.parts.len().max(second.parts.len()));
+                let in_step = first.parts.iter().zip(&second.parts).take_while(|(x, y)| x.0 == y.0);
+                parts.extend(in_step.map(|((key, x), (_, y))| (key.clone(), self.zip(x, y, join))));
+                let done = parts.len();
+                for (key, _) in first.parts[done..].iter().chain(&second.parts[done..]) {
                     if !parts.iter().any(|(known, _)| known == key) {
                         let (x, y) = (self.part(a, key), self.part(b, key));
                         parts.push((key.clone(), self.zip(&x, &y, join)));
