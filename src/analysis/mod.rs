@@ -54,6 +54,11 @@ pub struct UnitFacts {
     pub judged: Judged,
 }
 
+/// Whether a parameter or field of this name is taken for the number of a thread, lane or warp.
+pub fn names_thread(name: &str) -> bool {
+    guesses::meaning_of_variable(name).is_some()
+}
+
 /// Needs a deep stack: 256 MiB is enough for any IR that the frontend lowers.
 pub fn analyze(unit: &Unit, options: &Options) -> UnitFacts {
     let survey = Survey::of(unit);

@@ -134,7 +134,12 @@ impl Pass {
 
 impl<'a> Pipeline<'a> {
     pub fn start(settings: &'a Settings, progress: ProgressBar) -> Result<Self> {
-        Ok(Pipeline { settings, frontend: Frontend::start(settings.jobs).into_diagnostic()?, progress })
+        let mut frontend = Frontend::start(settings.jobs).into_diagnostic()?;
+        // An upgrade edits device code of any kind, and its re-check needs the parse.
+        if !settings.rules.iter().any(|rule| rule.is_upgrade()) {
+            frontend = frontend.sparing_inert_units(crate::analysis::names_thread);
+        }
+        Ok(Pipeline { settings, frontend, progress })
     }
 
     pub fn run(&self) -> Result<Arc<Pass>> {

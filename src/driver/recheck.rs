@@ -8,6 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use bstr::ByteSlice;
 use miette::Result;
 
 use super::rulings::Rulings;
@@ -255,6 +256,17 @@ fn excess<K: Ord, T>(allowed: impl Iterator<Item = K>, after: impl Iterator<Item
     groups.into_values().filter(|(allowed, items)| items.len() > *allowed).flat_map(|(_, items)| items).collect()
 }
 
+/// Whether an error is an old one, in a declaration that was left out of its unit until an edit named it.
+fn came_into_view(first: &Pass, last: &Pass, span: Span, message: &str) -> bool {
+    let is_clash = ["redefinition", "redeclar", "conflict", "ambiguous", "no matching", "too few", "too many"];
+    let Some(declaration) = last.project.scan(span.file).optional_at(span.start) else { return false };
+    let before = first.sources().get(span.file).map_or(&[][..], |file| &file.bytes);
+    last.keys_at(span).next().is_none()
+        && !is_clash.iter().any(|words| message.contains(words))
+        && before.contains_str(last.project.text(span.file, &declaration))
+        && first.units().any(|unit| unit.files.contains(&span.file) && unit.is_thinned(&first.project))
+}
+
 /// New parse errors, and code that is no longer analysed.
 fn damage(first: &Pass, last: &Pass, edits_host_code: bool) -> Vec<Complaint> {
     let errors = |pass: &Pass| -> BTreeSet<_> {
@@ -281,6 +293,7 @@ fn damage(first: &Pass, last: &Pass, edits_host_code: bool) -> Vec<Complaint> {
     };
     let new_errors = errors(last).into_iter().filter(|(span, message)| {
         !is_missing(message)
+            && !came_into_view(first, last, *span, message)
             && !is_beyond_model(*span, message)
             && !known.contains(&(place(last, *span), message.clone()))
     });

@@ -5,18 +5,23 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bundle::{Bundle, BundleFile, Context, FOLDER, ScannedFunction};
+use super::inert::{self, NamesThread};
 use super::links::Links;
 use super::lower::Lowered;
 use super::model;
+use super::presence::Presence;
 use super::select::{Selection, Use};
 use crate::project::index::ItemId;
 use crate::project::scan::Scan;
 use crate::project::{Job, Project};
 use crate::source::{FileId, Span};
 use crate::target::Target;
+
+/// A unit with less text keeps all its declarations.
+pub const FEWEST_THINNED_BYTES: usize = 32_000;
 
 /// What an earlier parse of the same job found wanting.
 #[derive(Debug, Default)]
@@ -29,6 +34,13 @@ pub struct Lessons {
 }
 
 impl Lessons {
+    pub fn describe(&self, project: &Project) -> String {
+        let wanted = self.links.units.values().flatten().map(|&id| project.text(id.0, &project.item(id).name_at));
+        let linked = BTreeSet::from_iter(wanted.map(ByteSlice::as_bstr));
+        let bodies = if self.keep_more { "all" } else { "some" };
+        format!("{bodies} bodies, the headers {:?} and links to {linked:?}", self.computed_headers)
+    }
+
     /// Whether another parse would see more.
     pub fn learn(&mut self, project: &Project, job: &Job, lowered: &Lowered) -> bool {
         let headers = lowered.missing_headers.iter().filter(|spelled| !self.computed_headers.contains(spelled));
@@ -54,15 +66,25 @@ fn code(mut number: usize) -> String {
     }
 }
 
+/// Clang passes over a comment fastest, and counts columns from the last line end.
+fn erase(text: &mut [u8]) {
+    text.fill(b' ');
+    if let [b' ', open, star, .., last_star, close, _] = text {
+        [*open, *star, *last_star, *close] = *b"/**/";
+    }
+    text.last_mut().into_iter().for_each(|last| *last = b'\n');
+    text.first_mut().into_iter().for_each(|first| *first = b'\n');
+}
+
 /// Blanks a range, but for the directives in it.
 fn blank(text: &mut [u8], scan: &Scan, range: Range<u32>) {
     let mut from = range.start as usize;
     let first = scan.directives.partition_point(|directive| directive.start < range.start);
     for directive in scan.directives[first..].iter().take_while(|directive| directive.end <= range.end) {
-        text[from..directive.start as usize].fill(b'\n');
+        erase(&mut text[from..directive.start as usize]);
         from = directive.end as usize;
     }
-    text[from..range.end as usize].fill(b'\n');
+    erase(&mut text[from..range.end as usize]);
 }
 
 /// Bytes that are not UTF-8 can only be in comments and strings, where a space does as well.
@@ -80,11 +102,14 @@ fn into_text(mut bytes: Vec<u8>) -> String {
 struct Closure {
     files: Vec<(FileId, Vec<Option<FileId>>)>,
     numbers: FxHashMap<FileId, usize>,
+    /// The headers that macros name.
+    computed: Vec<FileId>,
 }
 
 impl Closure {
-    fn of(project: &Project, job: &Job, mut pending: Vec<FileId>) -> Closure {
-        let mut closure = Closure { files: Vec::new(), numbers: FxHashMap::default() };
+    fn of(project: &Project, job: &Job, computed: Vec<FileId>, entries: &[FileId]) -> Closure {
+        let mut pending = [&computed, entries].concat();
+        let mut closure = Closure { files: Vec::new(), numbers: FxHashMap::default(), computed };
         while let Some(file) = pending.pop() {
             let is_readable = !project.scan(file).wide && !project.scan(file).failed;
             if is_readable && !closure.numbers.contains_key(&file) {
@@ -95,6 +120,35 @@ impl Closure {
             }
         }
         closure
+    }
+
+    fn ids(&self) -> Vec<FileId> {
+        self.files.iter().map(|(file, _)| *file).collect()
+    }
+
+    fn select<'p>(&self, project: &'p Project, job: &Job, wanted: &BTreeSet<ItemId>, keep_more: bool) -> Selection<'p> {
+        let presence = Presence::of(project, job, &self.ids(), &self.thinned(project));
+        Selection::of(project, job, &self.ids(), presence, wanted, keep_more)
+    }
+
+    /// The files that may lose declarations. One that is included in a class or function holds something else.
+    fn thinned(&self, project: &Project) -> FxHashSet<FileId> {
+        let mut thinned = FxHashSet::from_iter(self.ids());
+        if project.bytes_of(self.ids()) < FEWEST_THINNED_BYTES {
+            return FxHashSet::default();
+        }
+        let mut fragments = self.computed.clone();
+        for (file, included) in &self.files {
+            let scan = project.scan(*file);
+            let inner = scan.includes.iter().zip(included).filter(|(it, _)| !scan.is_between_declarations(it.at.start));
+            fragments.extend(inner.filter_map(|(_, header)| *header));
+        }
+        while let Some(file) = fragments.pop() {
+            if thinned.remove(&file) {
+                fragments.extend(self.files[self.numbers[&file] - model::LIBRARY_HEADERS.len()].1.iter().flatten());
+            }
+        }
+        thinned
     }
 
     /// The place of each header's name in a file, with the text of the same length that stands for it.
@@ -129,6 +183,11 @@ impl Bundle {
         })
     }
 
+    pub fn would_be_inert(project: &Project, job: &Job, names_thread: NamesThread) -> bool {
+        let closure = Closure::of(project, job, Vec::new(), &entries(project, job));
+        inert::is_inert(project, &closure.ids(), &closure.select(project, job, &BTreeSet::new(), false), names_thread)
+    }
+
     /// For sorted spans that start and end in directives.
     pub fn places_in_files(project: &Project, spans: &[Span]) -> Vec<Span> {
         let mut places = Vec::new();
@@ -149,8 +208,7 @@ impl Bundle {
 
     fn alone(project: &Project, job: &Job, target: Target, lessons: &Lessons, wanted: &BTreeSet<ItemId>) -> Bundle {
         Bundle::assemble(project, job, target, lessons, |closure| {
-            let ids: Vec<FileId> = closure.files.iter().map(|(file, _)| *file).collect();
-            let selection = Selection::of(project, job, &ids, wanted, lessons.keep_more);
+            let selection = closure.select(project, job, wanted, lessons.keep_more);
             let prepared = |(file, included): &(FileId, Vec<_>)| BundleFile {
                 owned: job.owned.contains(file),
                 ..prepare(project, &selection, closure, *file, included)
@@ -167,13 +225,11 @@ impl Bundle {
         lessons: &Lessons,
         texts: impl FnOnce(&Closure) -> Vec<BundleFile>,
     ) -> Bundle {
-        let mut entries: Vec<FileId> = job.flags.pre_includes.iter().filter_map(|path| project.file_at(path)).collect();
-        entries.push(job.file);
+        let entries = entries(project, job);
         let computed =
             lessons.computed_headers.iter().map(|spelled| (spelled, project.resolve(job, job.file, spelled, false)));
         let computed: Vec<_> = computed.collect();
-        let closure =
-            Closure::of(project, job, computed.iter().filter_map(|(_, file)| *file).chain(entries.clone()).collect());
+        let closure = Closure::of(project, job, computed.iter().filter_map(|(_, file)| *file).collect(), &entries);
 
         let built_in = |name: &str, text: String| BundleFile {
             id: model::FILE,
@@ -204,6 +260,10 @@ impl Bundle {
     }
 }
 
+fn entries(project: &Project, job: &Job) -> Vec<FileId> {
+    job.flags.pre_includes.iter().filter_map(|path| project.file_at(path)).chain([job.file]).collect()
+}
+
 fn prepare(
     project: &Project,
     selection: &Selection,
@@ -219,8 +279,15 @@ fn prepare(
     for (line, name) in closure.renamed_headers(scan, included) {
         text[line.start as usize..line.end as usize].copy_from_slice(name.as_bytes());
     }
-    let mut scanned_functions = Vec::new();
+    let (mut scanned_functions, mut blank_to) = (Vec::new(), 0);
     for (at, item) in scan.items.iter().enumerate() {
+        if !selection.presence.has((file, at)) {
+            if let Some(optional) = item.optional.as_ref().filter(|optional| optional.end > blank_to) {
+                blank(&mut text, scan, item.at.start..optional.end);
+                blank_to = optional.end;
+            }
+            continue;
+        }
         let Some(body) = &item.body else { continue };
         let usage = selection.usage((file, at));
         if usage == Use::Blank {

@@ -121,7 +121,7 @@ fn unlinked(project: &Project, imports: &[Import]) -> Vec<Unanalyzed> {
         *verdicts.entry((import.name.clone(), import.class.clone(), import.declared_in)).or_insert_with(|| {
             let mut found = definers(project, import);
             found.retain(|id| !project.item(*id).signs.any(Signs::KERNEL));
-            project.may_cooperate(found)
+            project.may_lead_to(found, Signs::SITE | Signs::SHARED | Signs::VOLATILE)
         })
     };
     let gap = |import: &Import| Unanalyzed {

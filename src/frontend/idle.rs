@@ -20,23 +20,27 @@ use crate::source::{FileId, Span, covering};
 /// A unit with less text is parsed about as fast as its directives.
 const FEWEST_BYTES: usize = 200_000;
 
-/// Whether the unit is large, and only macros make its own files look like CUDA.
+pub fn is_large(project: &Project, job: &Job) -> bool {
+    project.bytes_of(project.closure(job.file)) >= FEWEST_BYTES
+}
+
+/// Whether only macros make the unit's own files look like CUDA.
 pub fn may_be_idle(project: &Project, job: &Job) -> bool {
     let is_plain = |&file: &FileId| {
         let scan = project.scan(file);
         scan.sites.is_empty() && !scan.items.iter().any(|item| item.written_signs.any(Signs::CUDA))
     };
-    let size = |file: FileId| project.sources.get(file).map_or(0, |source| source.bytes.len());
-    job.owned.iter().all(is_plain) && project.closure(job.file).into_iter().map(size).sum::<usize>() >= FEWEST_BYTES
+    job.owned.iter().all(is_plain)
 }
 
-/// What a parse of the unit would give, if that is no device code and no launch. `skimmed` is of `Bundle::of_directives`.
-pub fn outcome(project: &Project, job: &Job, skimmed: &Lowered) -> Option<Lowered> {
+/// What stands for a parse of the unit, if it is inert or has no device code and no launch. `skimmed` is of
+/// `Bundle::of_directives`.
+pub fn outcome(project: &Project, job: &Job, skimmed: &Lowered, is_inert: bool) -> Option<Lowered> {
     let active = Active::of(project, job, skimmed);
-    let callers = active.callers_of_cuda();
+    let callers = (!is_inert).then(|| active.callers_of_cuda());
     let mut host_functions = Vec::new();
     for (id, item) in job.owned.iter().flat_map(|&file| active.items(file)) {
-        if active.signs(item).any(Signs::CUDA) || callers.contains(&id) {
+        if callers.as_ref().is_some_and(|callers| active.signs(item).any(Signs::CUDA) || callers.contains(&id)) {
             return None;
         }
         if item.body.is_some() && item.signs.any(Signs::CUDA) {

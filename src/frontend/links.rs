@@ -7,7 +7,6 @@ use super::bundle::Context;
 use super::lower::{Import, Lowered};
 use crate::project::index::ItemId;
 use crate::project::lexer::Key;
-use crate::project::scan::Signs;
 use crate::project::{Job, Project};
 
 /// How many other units are linked to one.
@@ -26,9 +25,10 @@ pub fn definers(project: &Project, import: &Import) -> Vec<ItemId> {
     let fits = |id: ItemId| {
         let item = project.item(id);
         let qualifier = item.class.as_ref().map(|class| project.text(id.0, class));
-        item.signs.any(Signs::DEVICE_CODE) && import.class.as_ref().is_none_or(|own| qualifier == Some(own.as_bytes()))
+        project.may_run_on_device(id) && import.class.as_ref().is_none_or(|own| qualifier == Some(own.as_bytes()))
     };
-    project.definers(Key::of(name), import.declared_in, import.used_at.span.file, fits)
+    let found = project.definers(Key::of(name), import.declared_in, import.used_at.span.file, fits);
+    if found.is_empty() || project.is_host_function(Key::of(name), import.declared_in) { Vec::new() } else { found }
 }
 
 impl Links {

@@ -7,12 +7,14 @@ mod bundling;
 mod clang;
 mod coverage;
 mod idle;
+mod inert;
 mod launch;
 mod ledger;
 mod links;
 mod lower;
 mod model;
 mod pool;
+mod presence;
 mod retry;
 mod select;
 mod strays;
@@ -28,6 +30,7 @@ use self::bundle::Bundle;
 use self::bundling::Lessons;
 pub use self::clang::library::Libclang;
 use self::coverage::Coverage;
+use self::inert::NamesThread;
 pub use self::launch::LAUNCH;
 use self::ledger::Accounts;
 pub use self::ledger::Ledger;
@@ -49,6 +52,13 @@ pub struct ParsedUnit<T> {
     /// The main file and all that it includes, and the same of the units that were linked to it.
     pub files: BTreeSet<FileId>,
     pub result: T,
+}
+
+impl<T> ParsedUnit<T> {
+    /// Whether clang was given only the declarations that its code names.
+    pub fn is_thinned(&self, project: &Project) -> bool {
+        project.bytes_of(project.closure(self.job.file)) >= bundling::FEWEST_THINNED_BYTES
+    }
 }
 
 pub struct Parsed<T> {
@@ -76,6 +86,12 @@ impl Frontend {
 
     pub fn start_with(program: PathBuf, workers: usize) -> Frontend {
         Frontend { pool: Pool::new(program, workers) }
+    }
+
+    /// Large units in which the analysis could start nowhere are then not parsed.
+    pub fn sparing_inert_units(mut self, names_thread: NamesThread) -> Frontend {
+        self.pool.names_thread = Some(names_thread);
+        self
     }
 
     /// The library that the workers load.

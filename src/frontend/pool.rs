@@ -10,6 +10,7 @@ use super::bundle::Bundle;
 use super::bundling::Lessons;
 use super::clang::library::{self, Libclang, OLDEST_VERSION};
 use super::idle;
+use super::inert::{self, NamesThread};
 use super::lower::Lowered;
 use super::worker::{self, Greeting, Reply, Request, WORKER_COMMAND};
 use crate::parallel;
@@ -104,11 +105,13 @@ pub struct Pool {
     program: PathBuf,
     size: usize,
     idle: Mutex<Vec<Worker>>,
+    /// Without it, inert units are parsed too.
+    pub names_thread: Option<NamesThread>,
 }
 
 impl Pool {
     pub fn new(program: PathBuf, size: usize) -> Pool {
-        Pool { program, size: size.max(1), idle: Mutex::default() }
+        Pool { program, size: size.max(1), idle: Mutex::default(), names_thread: None }
     }
 
     pub fn libclang(&self) -> Result<Libclang, Error> {
@@ -137,12 +140,15 @@ impl Pool {
         more_to_come: bool,
     ) -> Result<Result<Lowered, Failure>, Error> {
         let mut lessons = Lessons::default();
-        if idle::may_be_idle(project, job)
+        let is_large = idle::is_large(project, job);
+        let names_thread = self.names_thread.filter(|_| is_large && inert::may_be_inert(project, job));
+        let is_inert = names_thread.is_some_and(|it| Bundle::would_be_inert(project, job, it));
+        if (is_inert || is_large && idle::may_be_idle(project, job))
             && let Ok(skimmed) = self.parse_once(Bundle::of_directives(project, job, target), more_to_come)?
             && !lessons.learn(project, job, &skimmed)
-            && let Some(empty) = idle::outcome(project, job, &skimmed)
+            && let Some(empty) = idle::outcome(project, job, &skimmed, is_inert)
         {
-            log::debug!("the preprocessor leaves no CUDA in {}", project.path(job.file).display());
+            log::debug!("this unit needs no parse: {}", project.path(job.file).display());
             return Ok(Ok(empty));
         }
         let mut outcome = self.parse_once(Bundle::of(project, job, target, &lessons), more_to_come)?;
@@ -150,6 +156,7 @@ impl Pool {
             if !outcome.as_ref().is_ok_and(|lowered| lessons.learn(project, job, lowered)) {
                 break;
             }
+            log::debug!("parsing it again, with {}", lessons.describe(project));
             match self.parse_once(Bundle::of(project, job, target, &lessons), true)? {
                 Ok(better) => outcome = Ok(better),
                 Err(_) => break,
@@ -168,10 +175,7 @@ impl Pool {
     ) -> Result<Vec<T>, Error> {
         // The largest first, so that no long one is left for the end.
         let mut order: Vec<usize> = (0..jobs.len()).collect();
-        let size = |job: &Job| {
-            job.owned.iter().filter_map(|&file| project.sources.get(file)).map(|file| file.bytes.len()).sum::<usize>()
-        };
-        order.sort_by_cached_key(|&at| std::cmp::Reverse(size(&jobs[at])));
+        order.sort_by_cached_key(|&at| std::cmp::Reverse(project.bytes_of(jobs[at].owned.iter().copied())));
         let mut results = parallel::try_map(self.size, &order, |&at| {
             let job = &jobs[at];
             log::debug!("parsing {} with {:?}", project.path(job.file).display(), job.supposed);

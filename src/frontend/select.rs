@@ -6,12 +6,14 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
+use super::presence::Presence;
 use crate::project::changes::HOST_DEPTH;
 use crate::project::index::ItemId;
 use crate::project::lexer::Key;
 use crate::project::outline::Item;
-use crate::project::scan::{Define, Signs};
+use crate::project::scan::Signs;
 use crate::project::{Job, Project};
 use crate::source::FileId;
 
@@ -35,11 +37,11 @@ enum Side {
 
 pub struct Selection<'p> {
     project: &'p Project,
+    pub presence: Presence<'p>,
     usage: FxHashMap<ItemId, Use>,
     /// The host functions that launch, themselves or through others.
     launchers: FxHashSet<ItemId>,
-    functions: FxHashMap<Key, Vec<ItemId>>,
-    macros: FxHashMap<Key, Vec<&'p Define>>,
+    functions: FxHashMap<Key, SmallVec<[ItemId; 2]>>,
     needed: FxHashSet<(Key, Side)>,
     pending: Vec<(Key, Side)>,
 }
@@ -50,26 +52,19 @@ fn is_small(item: &Item) -> bool {
 
 impl<'p> Selection<'p> {
     /// `wanted` are the functions that another unit needs of this one.
-    pub fn of(project: &'p Project, job: &Job, files: &[FileId], wanted: &BTreeSet<ItemId>, keep_more: bool) -> Self {
-        let mut selection = Selection {
-            project,
-            usage: FxHashMap::default(),
-            launchers: FxHashSet::default(),
-            functions: FxHashMap::default(),
-            macros: FxHashMap::default(),
-            needed: FxHashSet::default(),
-            pending: Vec::new(),
-        };
-        let items = || {
-            files
-                .iter()
-                .flat_map(|&file| project.scan(file).items.iter().enumerate().map(move |(at, item)| ((file, at), item)))
-        };
+    pub fn of(
+        project: &'p Project,
+        job: &Job,
+        files: &[FileId],
+        presence: Presence<'p>,
+        wanted: &BTreeSet<ItemId>,
+        keep_more: bool,
+    ) -> Self {
+        let (usage, launchers, functions, needed, pending) = Default::default();
+        let mut selection = Selection { project, presence, usage, launchers, functions, needed, pending };
+        let items = || project.items_of(files);
         for (id, item) in items().filter(|(_, item)| item.body.is_some()) {
             selection.functions.entry(item.name).or_default().push(id);
-        }
-        for define in files.iter().flat_map(|&file| &project.scan(file).defines) {
-            selection.macros.entry(define.name).or_default().push(define);
         }
         let owned: FxHashSet<FileId> = job.owned.iter().copied().collect();
         let with = |signs: Signs| items().filter(move |(_, item)| item.signs.any(signs)).map(|(id, _)| id).collect();
@@ -85,16 +80,35 @@ impl<'p> Selection<'p> {
             } else if matters && owned.contains(&id.0) && project.in_focus(id.0, item) {
                 let only_launches = !on_device && selection.launchers.contains(&id);
                 selection.keep(id, Use::Root, if only_launches { Side::Host } else { Side::Device });
-            } else if item.body.is_none() && !item.is_function && on_device || item.implicit && on_device || keep_more {
-                selection.keep(id, Use::Kept, Side::Device);
-            } else if item.body.is_some() && (!item.can_blank || item.implicit && is_small(item)) {
-                selection.usage.entry(id).or_insert(Use::Kept);
             }
         }
-        while let Some((name, side)) = selection.pending.pop() {
-            selection.provide(name, side);
+        loop {
+            if let Some(id) = selection.presence.next_added() {
+                selection.admit(id, keep_more);
+            } else if let Some((name, side)) = selection.pending.pop() {
+                selection.provide(name, side);
+            } else if !selection.presence.want_pasted() {
+                return selection;
+            }
         }
-        selection
+    }
+
+    /// Settles the body of a declaration that clang is given.
+    fn admit(&mut self, id: ItemId, keep_more: bool) {
+        let item = self.project.item(id);
+        let is_variable = item.body.is_none() && !item.is_function;
+        if keep_more || item.signs.any(Signs::DEVICE_CODE) && (is_variable || item.implicit) {
+            if self.usage.get(&id) != Some(&Use::Root) {
+                self.keep(id, Use::Kept, Side::Device);
+            }
+        } else if item.body.is_some() && (!item.can_blank || item.implicit && is_small(item)) {
+            self.keep_alone(id);
+        }
+        for side in [Side::Device, Side::Host] {
+            if item.body.is_some() && self.needed.contains(&(item.name, side)) {
+                self.provide_function(id, side);
+            }
+        }
     }
 
     /// Adds the unmarked functions in `files` that lead to these.
@@ -121,34 +135,53 @@ impl<'p> Selection<'p> {
         let known = self.usage.entry(id).or_insert(usage);
         *known = usage.max(*known);
         let item = self.project.item(id);
+        self.presence.add(id);
+        self.presence.want(&item.mentions);
         self.need(&item.mentions, side);
         if item.signs.any(Signs::LAUNCH) {
             self.need(&item.mentions, Side::Host);
         }
     }
 
+    /// Without the bodies of what it calls.
+    fn keep_alone(&mut self, id: ItemId) {
+        self.usage.entry(id).or_insert(Use::Kept);
+        self.presence.want(&self.project.item(id).mentions);
+    }
+
     fn provide(&mut self, name: Key, side: Side) {
-        for define in self.macros.get(&name).cloned().unwrap_or_default() {
+        for define in self.presence.macros.get(&name).cloned().unwrap_or_default() {
             self.need(&define.mentions, side);
         }
-        let functions = self.functions.get(&name).cloned().unwrap_or_default();
-        let any_marked = functions.iter().any(|id| self.project.item(*id).signs.any(Signs::DEVICE_CODE));
-        for id in functions {
+        for id in self.functions.get(&name).cloned().unwrap_or_default() {
             let item = self.project.item(id);
-            match side {
-                Side::Device if item.signs.any(Signs::DEVICE_CODE) || !any_marked => self.keep(id, Use::Kept, side),
-                Side::Device => {}
-                Side::Host if item.signs.any(Signs::KERNEL) => self.keep(id, Use::Kept, Side::Device),
-                // Its owner lowers any other launcher, but only a caller can tell a template's arguments.
-                Side::Host if self.launchers.contains(&id) && item.is_template() => {
-                    self.keep(id, Use::Kept, side);
-                }
-                Side::Host if is_small(item) && !self.launchers.contains(&id) => {
-                    self.usage.entry(id).or_insert(Use::Kept);
-                }
-                Side::Host => {}
+            // A dependent call may mean a method of a class that nothing names.
+            let may_be_guessed = side == Side::Device && item.signs.any(Signs::DEVICE_CODE) && !item.implicit;
+            if self.presence.has(id) || may_be_guessed {
+                self.provide_function(id, side);
             }
         }
+    }
+
+    fn provide_function(&mut self, id: ItemId, side: Side) {
+        let item = self.project.item(id);
+        let is_marked = |id: &ItemId| self.project.item(*id).signs.any(Signs::DEVICE_CODE);
+        match side {
+            Side::Device if is_marked(&id) || !self.functions[&item.name].iter().any(is_marked) => {
+                self.keep(id, Use::Kept, side);
+            }
+            Side::Device => {}
+            Side::Host if item.signs.any(Signs::KERNEL) => self.keep(id, Use::Kept, Side::Device),
+            // Its owner lowers any other launcher, but only a caller can tell a template's arguments.
+            Side::Host if self.launchers.contains(&id) && item.is_template() => self.keep(id, Use::Kept, side),
+            Side::Host if is_small(item) && !self.launchers.contains(&id) => self.keep_alone(id),
+            Side::Host => {}
+        }
+    }
+
+    /// Whether code that may run on the device holds the name.
+    pub fn is_for_device(&self, name: Key) -> bool {
+        self.needed.contains(&(name, Side::Device))
     }
 
     pub fn usage(&self, id: ItemId) -> Use {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lexer::Key;
+use super::optional::Reach;
 use super::scan::{Scan, Signs};
 use crate::source::FileId;
 
@@ -17,6 +18,8 @@ pub struct Index {
     pub(super) configuring_macros: Vec<Key>,
     /// The definitions of each macro that expand to signs of CUDA.
     signed_macros: FxHashMap<Key, Vec<(FileId, Signs)>>,
+    /// For every macro, the furthest that any of its definitions reaches, with the macros in it.
+    reaches: FxHashMap<Key, Reach>,
     /// For each name of a function or macro, the macros whose bodies hold it.
     macros_naming: FxHashMap<Key, Vec<Key>>,
     /// For each name of a function or macro, the items that hold it, but for its own declarations.
@@ -47,6 +50,13 @@ impl Index {
                 for name in item.mentions.iter().filter(|name| known.contains(name)).filter(is_use) {
                     index.items_naming.entry(*name).or_default().push((*file, at));
                 }
+            }
+        }
+        let mut pending: Vec<(Key, Reach)> = defines().map(|(_, define)| (define.name, define.reach)).collect();
+        while let Some((name, reach)) = pending.pop() {
+            if index.reaches.get(&name).is_none_or(|known| *known < reach) {
+                index.reaches.insert(name, reach);
+                pending.extend(index.macros_naming.get(&name).into_iter().flatten().map(|user| (*user, reach)));
             }
         }
         let mut by_name: FxHashMap<Key, Signs> = FxHashMap::default();
@@ -90,6 +100,28 @@ impl Index {
                 }
             }
         }
+    }
+
+    /// Whether a word says where a function runs, itself or in some build as a macro.
+    pub(super) fn marks_device_code(&self, word: Key) -> bool {
+        let mut definitions = self.signed_macros.get(&word).into_iter().flatten();
+        [Key::of("__device__"), Key::of("__global__")].contains(&word)
+            || definitions.any(|(_, signs)| signs.any(Signs::DEVICE | Signs::KERNEL))
+    }
+
+    /// No declaration is optional whose name or bounds a macro may change.
+    pub(super) fn keep_macro_made(&self, scan: &mut Scan, bytes: &[u8]) {
+        let mut is_misread = false;
+        for item in &mut scan.items {
+            let reach = item.head_mentions().iter().filter_map(|name| self.reaches.get(name)).max();
+            let name = item.optional.as_ref().and_then(|optional| optional.name());
+            let name = name.map(|name| Key::of(&bytes[name.start as usize..name.end as usize]));
+            is_misread |= reach == Some(&Reach::Around);
+            if reach > Some(&Reach::Within) || name.is_some_and(|name| self.reaches.contains_key(&name)) {
+                item.optional = None;
+            }
+        }
+        scan.items.iter_mut().filter(|_| is_misread).for_each(|item| item.optional = None);
     }
 
     /// The name, and the macros whose expansions hold it.

@@ -44,7 +44,7 @@ impl Project {
     }
 
     /// Every function of that name that has a body.
-    pub(super) fn definitions(&self, name: Key) -> impl Iterator<Item = ItemId> {
+    pub fn definitions(&self, name: Key) -> impl Iterator<Item = ItemId> {
         files_of(&self.symbols().defined, name).flat_map(move |file| {
             let items = self.scan(file).items.iter().enumerate();
             items.filter(move |(_, item)| item.name == name && item.body.is_some()).map(move |(at, _)| (file, at))
@@ -62,6 +62,26 @@ impl Project {
         };
         let mut head = Lexer::new(self.text(id.0, &(item.at.start..item.name_at.start)));
         item.body.is_some() && !is_in_class && !head.any(|token| is_private(token.text))
+    }
+
+    /// A function that says `__device__` only in its body is a host function with a lambda.
+    pub fn may_run_on_device(&self, id: ItemId) -> bool {
+        let item = self.item(id);
+        let is_marked = || item.head_mentions().iter().any(|word| self.index.marks_device_code(*word));
+        item.signs.any(Signs::DEVICE_CODE) && (!item.signs.any(Signs::DEVICE) || is_marked())
+    }
+
+    /// Whether a header declares the name only for the host, and a host function that includes it defines the name.
+    pub fn is_host_function(&self, name: Key, header: FileId) -> bool {
+        let own = self.scan(header).items.iter().filter(|item| item.name == name && item.is_function);
+        let mut prototypes = own.filter(|item| item.body.is_none()).peekable();
+        if prototypes.peek().is_none() || prototypes.any(|item| item.signs.any(Signs::DEVICE_CODE)) {
+            return false;
+        }
+        let includers = FxHashSet::from_iter(self.includers(header));
+        let definitions = self.definitions(name).filter(|id| id.0 != header && self.is_exported(*id));
+        let mut near = definitions.filter(|id| includers.contains(&id.0)).peekable();
+        near.peek().is_some() && near.all(|id| !self.item(id).signs.any(Signs::DEVICE_CODE))
     }
 
     /// Whether a file that does not include a definition may call it.
@@ -169,12 +189,12 @@ impl Project {
         mentions.map(move |token| Span { file, start: token.start, end: token.end() })
     }
 
-    /// Whether these functions, or device functions that they name, hold a site or touch shared or volatile memory.
-    pub fn may_cooperate(&self, mut pending: Vec<ItemId>) -> bool {
+    /// Whether these functions, or device functions that they name, show one of the signs.
+    pub fn may_lead_to(&self, mut pending: Vec<ItemId>, signs: Signs) -> bool {
         let mut seen = FxHashSet::default();
         while let Some(id) = pending.pop() {
             let item = self.item(id);
-            if item.signs.any(Signs::SITE | Signs::SHARED | Signs::VOLATILE) {
+            if item.signs.any(signs) {
                 return true;
             }
             let names = item.mentions.iter().filter(|name| **name != item.name && seen.insert(**name));

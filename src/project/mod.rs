@@ -15,6 +15,7 @@ pub mod kinds;
 pub mod lexer;
 mod linkage;
 pub mod macros;
+pub mod optional;
 pub mod outline;
 pub mod patches;
 pub mod scan;
@@ -329,6 +330,7 @@ impl Project {
             .complete(&mut scan, |definer| !is_compiled(file) && !is_compiled(definer) || related.contains(&definer));
         let bytes = self.sources.get(file).map_or(&[][..], |source| &source.bytes);
         let scan = Scan::guarded(|| {
+            self.index.keep_macro_made(&mut scan, bytes);
             scan.patch_launches(bytes, &self.index.configuring_macros);
             scan.patch_host_tests(bytes);
             scan
@@ -441,6 +443,15 @@ impl Project {
 
     pub fn item(&self, (file, at): ItemId) -> &Item {
         &self.scan(file).items[at]
+    }
+
+    pub fn bytes_of(&self, files: impl IntoIterator<Item = FileId>) -> usize {
+        files.into_iter().filter_map(|file| self.sources.get(file)).map(|source| source.bytes.len()).sum()
+    }
+
+    pub fn items_of<'p>(&'p self, files: &[FileId]) -> impl Iterator<Item = (ItemId, &'p Item)> {
+        let of_file = |&file: &FileId| self.scan(file).items.iter().enumerate().map(move |(at, it)| ((file, at), it));
+        files.iter().flat_map(of_file)
     }
 
     /// Why a function is too much for any parse, if it is.

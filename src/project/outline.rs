@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::lexer::{Key, Token, closing, is_shouted, opening};
+use super::optional::{Declaration, Optional, WantedBy};
 use super::scan::{Signs, mentions};
 
 /// Statements and expressions that are nested deeper than this are not analysed.
@@ -23,6 +24,13 @@ pub struct Item {
     pub body: Option<Range<u32>>,
     /// The class that it stands in, or that qualifies its name.
     pub class: Option<Range<u32>>,
+    /// It is the head of a class, whose members follow it.
+    pub opens_class: bool,
+    /// It starts with the `}` of a class.
+    pub closes_class: bool,
+    /// The head of the class that it stands in, as an index into the file's items.
+    pub within: Option<u32>,
+    pub optional: Option<Optional>,
     /// Nothing but a call depends on the body, and blanking it leaves the braces balanced.
     pub can_blank: bool,
     /// Its brackets or statements are nested past `DEEPEST`.
@@ -37,9 +45,15 @@ pub struct Item {
     pub written_signs: Signs,
     /// Sorted.
     pub mentions: Box<[Key]>,
+    /// Those before the body, if there is one.
+    before_body: Box<[Key]>,
 }
 
 impl Item {
+    pub fn head_mentions(&self) -> &[Key] {
+        if self.body.is_some() { &self.before_body } else { &self.mentions }
+    }
+
     pub fn mentions(&self, name: Key) -> bool {
         self.mentions.binary_search(&name).is_ok()
     }
@@ -61,6 +75,7 @@ struct Head {
     /// The function's name and the `)` of its parameters.
     function: Option<(usize, usize)>,
     class_key: Option<usize>,
+    closes_class: bool,
     namespace: bool,
     is_enum: bool,
     assigned: bool,
@@ -69,13 +84,24 @@ struct Head {
     declared: Vec<usize>,
 }
 
+/// An open class or namespace.
+#[derive(Clone, Copy, Default)]
+struct Scope {
+    /// A class's name as a token index, and its head as an item index.
+    name: Option<usize>,
+    head: Option<u32>,
+}
+
 struct Outliner<'a> {
     tokens: &'a [Token<'a>],
     uneven: &'a [u32],
+    directives: &'a [Range<u32>],
     items: Vec<Item>,
     head: Head,
-    /// For each open scope, the name of its class.
-    scopes: Vec<Option<usize>>,
+    scopes: Vec<Scope>,
+    /// The last item may have ended too early, and then the next is the rest of it.
+    is_cut_short: bool,
+    is_balanced: bool,
 }
 
 fn is_keyword_before_parenthesis(word: &[u8]) -> bool {
@@ -209,11 +235,21 @@ impl Outliner<'_> {
         let before = open.checked_sub(1).map(|at| &self.tokens[at]);
         let is_linkage = open >= 2 && self.tokens[open - 2].is("extern");
         if self.head.namespace || is_linkage || !self.head.is_enum && !self.head.assigned && self.opens_class() {
-            let class = if self.head.namespace || is_linkage { None } else { self.class_name(open) };
-            self.head.function = None;
-            self.head.declared.extend(class.or(self.name_before(open)));
+            let is_class = !self.head.namespace && !is_linkage;
+            let name = self.class_name(open).filter(|_| is_class);
+            let is_optional = self.head.function.take().is_none()
+                && self.is_whole(self.head.start, open)
+                && !self.tokens[self.head.start..open].iter().any(|token| token.is("{"));
+            self.head.declared.extend(name.or(self.name_before(open)));
+            let (count, follows_clean_end) = (self.items.len(), !self.is_cut_short);
             self.finish(open, None);
-            self.scopes.push(class);
+            let head = self.items.get_mut(count).filter(|_| is_class).map(|head| {
+                let wanted_by = WantedBy::Name(head.name_at.clone());
+                let is_optional = is_optional && follows_clean_end && name.is_some();
+                (head.opens_class, head.optional) = (true, is_optional.then_some(Optional { wanted_by, end: 0 }));
+                count as u32
+            });
+            self.scopes.push(Scope { name, head });
             return open;
         }
         let close = self.skip_brackets(open);
@@ -230,21 +266,63 @@ impl Outliner<'_> {
         close
     }
 
+    fn is_even(&self, range: &Range<u32>) -> bool {
+        let next = self.uneven.get(self.uneven.partition_point(|&offset| offset < range.start));
+        next.is_none_or(|&next| next > range.end)
+    }
+
+    /// Whether the tokens from `first` up to `end` are the same in every configuration, and close no scope.
+    fn is_whole(&self, first: usize, end: usize) -> bool {
+        let next = self.directives.get(self.directives.partition_point(|it| it.start < self.tokens[first].start));
+        next.is_none_or(|directive| directive.start > self.tokens[end].start) && !self.tokens[first].is("}")
+    }
+
+    fn close_scope(&mut self, close: usize) {
+        let scope = self.scopes.pop();
+        self.is_balanced &= scope.is_some();
+        let Some(head) = scope.and_then(|scope| scope.head).map(|head| head as usize) else { return };
+        self.head.closes_class = true;
+        let end = self.tokens.get(close + 1).filter(|next| next.is(";")).map(Token::end);
+        match end.filter(|&end| self.is_even(&(self.items[head].at.start..end))) {
+            Some(end) => self.items[head].optional.iter_mut().for_each(|optional| optional.end = end),
+            // It may be a function that was taken for a class.
+            None => self.items[head..].iter_mut().for_each(|item| item.optional = None),
+        }
+    }
+
+    /// For a declaration that is no class. `end` is its `;`, or the `{` of its body.
+    fn wanted_by(&mut self, head: &Head, end: usize, has_body: bool) -> Option<WantedBy> {
+        let mut start = head.start;
+        while start + 1 < end && self.tokens[start].is("template") && self.tokens[start + 1].is("<") {
+            start = self.skip_template_parameters(start + 1) + 1;
+        }
+        let tokens = self.tokens.get(start..end + usize::from(!has_body)).unwrap_or_default();
+        // The braces of a `requires` expression look like a body.
+        let is_cut_short = has_body && tokens.iter().filter(|token| token.is("requires")).count() > 1;
+        if std::mem::replace(&mut self.is_cut_short, is_cut_short) || is_cut_short || !self.is_whole(head.start, end) {
+            return None;
+        }
+        let function = head.function.and_then(|(name, close)| name.checked_sub(start).zip(close.checked_sub(start)));
+        let in_class = self.scopes.last().is_some_and(|scope| scope.head.is_some());
+        Declaration { tokens, function, has_body, in_class }.wanted_by()
+    }
+
     /// Ends the declaration with the token `last`.
     fn finish(&mut self, last: usize, body: Option<usize>) {
         let head = std::mem::replace(&mut self.head, Head { start: last + 1, ..Head::default() });
         let Some(tokens) = self.tokens.get(head.start..=last).filter(|tokens| tokens.len() > 1) else { return };
+        let wanted_by = self.wanted_by(&head, body.unwrap_or(last), body.is_some());
         let range = |at: usize| self.tokens[at].start..self.tokens[at].end();
         let name = head.function.map(|(name, _)| name).or(head.declared.last().copied()).unwrap_or(head.start);
         let qualifier = (name >= 2 && self.tokens[name - 1].is("::")).then(|| {
             let end = name - 2;
             if self.tokens[end].is(">") { opening(self.tokens, end).unwrap_or(end).saturating_sub(1) } else { end }
         });
-        let class = qualifier.or(self.scopes.last().copied().flatten());
+        let scope = self.scopes.last().copied().unwrap_or_default();
+        let class = qualifier.or(scope.name);
         let at = tokens[0].start..self.tokens[last].end();
         let signature = &self.tokens[head.start..body.unwrap_or(head.start)];
-        let even =
-            self.uneven.get(self.uneven.partition_point(|&offset| offset < at.start)).is_none_or(|&next| next > at.end);
+        let even = self.is_even(&at) && (body.is_none() || self.tokens[last].is("}"));
         let shapes_type = |token: &Token| {
             matches!(token.text, b"auto" | b"constexpr" | b"consteval")
                 || token.text.windows(9).any(|part| part == b"CONSTEXPR")
@@ -262,7 +340,11 @@ impl Outliner<'_> {
             is_function: head.function.is_some(),
             body: body.map(|open| self.tokens[open].start..at.end),
             class: class.map(range),
-            can_blank: body.is_some() && even && self.tokens[last].is("}") && !signature.iter().any(shapes_type),
+            opens_class: false,
+            closes_class: head.closes_class,
+            within: scope.head,
+            optional: wanted_by.filter(|_| even).map(|wanted_by| Optional { wanted_by, end: at.end }),
+            can_blank: body.is_some() && even && !signature.iter().any(shapes_type),
             implicit: name_text == b"operator"
                 || class.is_some_and(|class| self.tokens[class].text == name_text)
                 || name > 0 && self.tokens[name - 1].is("~"),
@@ -271,6 +353,7 @@ impl Outliner<'_> {
             signs,
             written_signs: signs,
             mentions: mentions(tokens),
+            before_body: mentions(signature),
             at,
         });
     }
@@ -293,7 +376,7 @@ impl Outliner<'_> {
             b";" => self.finish(at, None),
             b"}" => {
                 self.finish(at, None);
-                self.scopes.pop();
+                self.close_scope(at);
                 // The names after a class's closing brace are declarators.
                 self.head.start = at;
             }
@@ -314,8 +397,10 @@ impl Outliner<'_> {
 }
 
 /// `uneven` holds the sorted offsets across which no body may be blanked.
-pub(super) fn items(tokens: &[Token], uneven: &[u32]) -> Vec<Item> {
-    let mut outliner = Outliner { tokens, uneven, items: Vec::new(), head: Head::default(), scopes: Vec::new() };
+pub(super) fn items(tokens: &[Token], uneven: &[u32], directives: &[Range<u32>]) -> Vec<Item> {
+    let (items, head, scopes) = Default::default();
+    let mut outliner =
+        Outliner { tokens, uneven, directives, items, head, scopes, is_cut_short: false, is_balanced: true };
     let mut at = 0;
     while at < tokens.len() {
         at = outliner.step(at).max(at) + 1;
@@ -323,5 +408,9 @@ pub(super) fn items(tokens: &[Token], uneven: &[u32]) -> Vec<Item> {
     if let Some(last) = tokens.len().checked_sub(1) {
         outliner.finish(last, None);
     }
+    if !outliner.is_balanced || !outliner.scopes.is_empty() {
+        outliner.items.iter_mut().for_each(|item| item.optional = None);
+    }
+    outliner.items.shrink_to_fit();
     outliner.items
 }

@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use serde::{Deserialize, Serialize};
 
 use super::lexer::{Key, Kind, Lexer, Token, closing};
+use super::optional::Reach;
 use super::outline::{self, Item};
 use super::patches::{self, Patch};
 use super::unread;
@@ -30,6 +31,8 @@ impl Signs {
     pub const HOST: Signs = Signs(128);
     pub const DEVICE_CODE: Signs = Signs(31);
     pub const CUDA: Signs = Signs(63);
+    /// All but `DEVICE` and `HOST`.
+    pub const OF_THREADS: Signs = Signs(125);
 
     pub fn any(self, of: Signs) -> bool {
         self.0 & of.0 != 0
@@ -79,6 +82,7 @@ pub struct IncludeLine {
 #[derive(Clone, Debug)]
 pub struct Define {
     pub name: Key,
+    pub spelled: Box<[u8]>,
     /// From the name to the end of the body.
     pub at: Range<u32>,
     pub signs: Signs,
@@ -86,6 +90,9 @@ pub struct Define {
     pub configures: bool,
     /// Its body is a use of this macro, if that is one, and nothing else.
     pub forwards_to: Option<Key>,
+    pub reach: Reach,
+    /// It joins tokens into a name.
+    pub pastes: bool,
     pub mentions: Box<[Key]>,
 }
 
@@ -292,6 +299,9 @@ impl<'a> Scanner<'a> {
         };
         self.scan.defines.push(Define {
             name: Key::of(name.text),
+            spelled: name.text.into(),
+            reach: Reach::of(body),
+            pastes: body.windows(2).any(|pair| !pair[0].is(",") && pair[1].is("##")),
             at: name.start..tokens[tokens.len() - 1].end(),
             signs: if configures { Signs::LAUNCH } else { Signs::of(body) },
             configures,
@@ -332,7 +342,7 @@ impl<'a> Scanner<'a> {
         self.note_strings(&code);
         patches::find(self.bytes, &code, false, &mut self.scan.patches);
         let mut scan = self.scan;
-        scan.items = outline::items(&code, &self.uneven);
+        scan.items = outline::items(&code, &self.uneven, &scan.directives);
         scan.forget_host_methods(self.bytes);
         for item in &mut scan.items {
             if item.signs.any(Signs::DEVICE_CODE) && !item.signs.any(Signs::LAUNCH) {
@@ -477,6 +487,19 @@ impl Scan {
     pub fn item_at(&self, offset: u32) -> Option<&Item> {
         let after = self.items.partition_point(|item| item.at.start <= offset);
         self.items[..after].last().filter(|item| item.at.contains(&offset))
+    }
+
+    /// Whether a place lies in no declaration and in no class.
+    pub fn is_between_declarations(&self, offset: u32) -> bool {
+        let next = self.items.get(self.items.partition_point(|item| item.at.end <= offset));
+        next.is_none_or(|item| offset < item.at.start && item.within.is_none() && !item.closes_class)
+    }
+
+    /// The innermost optional declaration that holds a place.
+    pub fn optional_at(&self, offset: u32) -> Option<Range<u32>> {
+        let classes = |item: &&Item| item.within.map(|class| &self.items[class as usize]);
+        let mut around = std::iter::successors(self.item_at(offset), classes);
+        around.find_map(|item| Some(item.at.start..item.optional.as_ref()?.end))
     }
 
     pub fn define_at(&self, offset: u32) -> Option<&Define> {

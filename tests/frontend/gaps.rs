@@ -122,7 +122,7 @@ fn a_large_unit_is_spared_only_if_its_macros_leave_it_no_cuda() {
         ("launches.cpp", "#include \"layer.h\"\nFUNCTION int f() { return 1; }\nvoid run() { launch<128>(); }"),
     ]);
     let log = project.run(&["check", "-vv"]).stderr;
-    let spared = Vec::from_iter(log.lines().filter(|line| line.contains("leaves no CUDA")));
+    let spared = Vec::from_iter(log.lines().filter(|line| line.contains("needs no parse")));
     assert!(!spared.is_empty() && spared.iter().all(|line| line.ends_with("idle.cpp")), "{log}");
     let report = project.report(&[]);
     assert_eq!(places(&report, "findings").len(), 2, "{report}");

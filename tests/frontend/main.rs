@@ -4,6 +4,7 @@ mod builtins;
 #[path = "../common/mod.rs"]
 mod common;
 mod gaps;
+mod large;
 mod launches;
 mod linking;
 mod lowering;

@@ -8,9 +8,10 @@ use crate::builtins::{Builtin, Meaning};
 use crate::frontend::bundle::Context;
 use crate::frontend::launch::{self, is_launch};
 use crate::ir::{
-    Callee, Expr, ExprKind, FunctionId, Length, Node, RecordId, Role, Space, Special, Storage, Type, Unit,
+    Callee, Expr, ExprKind, Function, FunctionId, Length, Node, RecordId, Role, Space, Special, StmtKind, Storage,
+    Type, Unit,
 };
-use crate::sema::graph::{callees_of, reachable};
+use crate::sema::graph::{CallGraph, callees_of, reachable};
 
 /// Gives each function in an expression its new id.
 fn renumber(expr: &mut Expr, new_ids: &[Option<FunctionId>]) {
@@ -60,26 +61,50 @@ fn is_for_blocks(row: &Builtin) -> bool {
 
 impl Program {
     /// Whether a function that does not say where it runs can only run on the device.
-    fn is_device_like(&self, at: usize) -> bool {
+    ///
+    /// Host code is full of calls that are matched by name alone, so those count only if they lead to `cooperating` code.
+    fn is_device_like(&self, at: usize, cooperating: &[bool]) -> bool {
         let (mut on_device, mut launches) = (false, false);
         let is_device_only =
             |id: &FunctionId| self.provenances[id.0 as usize].marked && self.unit[*id].space == Space::Device;
         Node::Stmt(&self.unit.functions[at].body).walk_exprs(&mut |expr| {
             launches |= is_launch(expr);
-            on_device |= match &expr.kind {
-                ExprKind::Special(special) => *special != Special::WarpSize,
-                ExprKind::Var(variable) => self.unit[*variable].storage == Storage::Shared,
-                ExprKind::Call(call) => match &call.callee {
-                    Callee::Builtin(_) => self.unit.builtin(call).is_some_and(is_for_blocks),
-                    _ => !expr.referenced().is_empty() && expr.referenced().iter().all(is_device_only),
-                },
-                _ => false,
-            };
+            on_device |= self.concerns_threads(expr);
+            if let ExprKind::Call(call) = &expr.kind {
+                let is_resolved = matches!(call.callee, Callee::Function(_));
+                on_device |= expr.referenced().iter().any(|id| is_resolved || cooperating[id.0 as usize])
+                    && expr.referenced().iter().all(is_device_only);
+            }
         });
         on_device && !launches
     }
 
+    fn concerns_threads(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            ExprKind::Special(special) => *special != Special::WarpSize,
+            ExprKind::Var(variable) => self.unit[*variable].storage == Storage::Shared,
+            ExprKind::Call(call) => {
+                matches!(call.callee, Callee::Builtin(_)) && self.unit.builtin(call).is_some_and(is_for_blocks)
+            }
+            _ => false,
+        }
+    }
+
+    fn cooperates(&self, function: &Function) -> bool {
+        let mut found = false;
+        Node::Stmt(&function.body).walk(&mut |node| {
+            found |= match node {
+                Node::Stmt(stmt) => matches!(stmt.kind, StmtKind::Asm(_)),
+                Node::Expr(&Expr { kind: ExprKind::Var(variable), .. }) if self.unit[variable].volatile => true,
+                Node::Expr(Expr { kind: ExprKind::Cast { volatile: true, .. }, .. }) => true,
+                Node::Expr(expr) => self.concerns_threads(expr),
+            }
+        });
+        found
+    }
+
     fn owned_functions(&self) -> Vec<bool> {
+        let cooperating = CallGraph::of(&self.unit).leading_to(&self.unit, |function| self.cooperates(function));
         let mut owned: Vec<bool> = Vec::new();
         for (at, provenance) in self.provenances.iter().enumerate() {
             let outer = || {
@@ -90,7 +115,7 @@ impl Program {
             owned.push(
                 (provenance.root || in_host_root)
                     && !provenance.linked
-                    && (provenance.marked || provenance.has_sites || self.is_device_like(at)),
+                    && (provenance.marked || provenance.has_sites || self.is_device_like(at, &cooperating)),
             );
         }
         owned

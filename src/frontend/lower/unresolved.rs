@@ -172,7 +172,8 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             let this = self.this(name_loc);
             object = Some(self.dereference(this));
         }
-        if definitions.is_empty() && object.is_none() && !self.unit.declarations.has(word) {
+        let is_own = !in_library && !may_be_library;
+        if definitions.is_empty() && object.is_none() && is_own && !self.unit.declarations.has(word) {
             self.unit.import_undeclared(word, name_loc);
         } else if definitions.is_empty() {
             self.import_by_name(word, name_loc, |prototype| {
