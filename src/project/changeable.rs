@@ -108,6 +108,17 @@ impl<'p> Changeable<'p> {
         grew
     }
 
+    pub fn has_types(&self) -> bool {
+        self.names.values().any(|change| *change == Change::Type)
+    }
+
+    /// Whether a host function of the file names one that is no type.
+    pub fn is_used_by_host(&self, file: FileId) -> bool {
+        let is_host = |item: &&Item| item.is_function && (item.only_launches() || !item.signs.any(Signs::CUDA));
+        let mut named = self.project.scan(file).items.iter().filter(is_host).flat_map(|item| &item.mentions);
+        named.any(|name| self.names.get(name).is_some_and(|change| *change >= Change::Number))
+    }
+
     fn tokens(&self, code: Span) -> Lexer<'p> {
         let bytes = self.project.sources.get(code.file).map_or(&[][..], |source| &source.bytes);
         Lexer::within(bytes, (code.start as usize).min(bytes.len())..(code.end as usize).min(bytes.len()))

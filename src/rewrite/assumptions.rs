@@ -1,12 +1,15 @@
 //! What a rewrite rests on that the source does not prove.
 
+use std::fmt::Display;
+
 use super::builds::supposed_values;
 use super::draft::Draft;
+use super::exposed::is_unseen;
 use super::inactive::steering_tests;
 use super::warp::WARP;
 use crate::assumption::{Assumption, AssumptionId};
-use crate::ir::{Expr, Intrinsic, Operation, Role, Templating, Type};
-use crate::source::{Loc, Span};
+use crate::ir::{Expr, ExprKind, Intrinsic, Node, Operation, Role, Storage, Templating, Type};
+use crate::source::{Loc, Sources, Span};
 
 pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
     let (name, mut found) = (&draft.function.name, Vec::from_iter(draft.assumptions.iter().cloned()));
@@ -34,10 +37,10 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
     }
     let (sources, hidden) = (draft.program.input.sources, facts.and_then(|facts| facts.hidden_code));
     let moves_code = !draft.divergent.is_empty() || draft.has_idle_threads;
-    let unknown = draft.function.first_undeclared.filter(|_| moves_code).or_else(|| unknown_operand(draft));
+    let unknown = draft.function.first_undeclared.or_else(|| unknown_object(draft)).filter(|_| moves_code);
+    let unknown = unknown.or_else(|| unknown_operand(draft)).or_else(|| unknown_wrapper(draft));
     if let Some(code) = draft.function.hidden_code.or(hidden).or(unknown) {
-        let file = sources.get(code.file).and_then(|file| file.path.file_name()).unwrap_or_default().display();
-        let code = sources.quote(code);
+        let (code, file) = (sources.quote(code), file_name(sources, code));
         let text = format!("`{code}` in {file}, which was not understood, is no more than it seems");
         found.push(AssumptionId::LostCode.that(text));
     } else if facts.is_none_or(|facts| facts.incomplete) {
@@ -49,14 +52,18 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
         found.extend(supposed.into_iter().map(|it| AssumptionId::BuildMacros.that(format!("the build defines {it}"))));
     }
     if draft.function.role == Role::Lambda && draft.shapes().next().is_none() {
-        let file =
-            sources.get(draft.function.span.file).and_then(|it| it.path.file_name()).unwrap_or_default().display();
+        let file = file_name(sources, draft.function.span);
         let text = format!("whole warps call the lambda in {file} whose caller is not in sight");
         found.push(AssumptionId::UnseenCallers.that(text));
     }
     // Such a call matters only to a fix that changes who makes it.
     if moves_code {
         found.extend(draft.unseen_calls().cloned());
+        let barrier = draft.program.barrier_in_other_builds(draft.function.key);
+        found.extend(barrier.map(|it| {
+            let (code, file) = (sources.quote(it), file_name(sources, it));
+            AssumptionId::BuildMacros.that(format!("no build compiles the skipped `{code}` in {file} for `{name}`"))
+        }));
     }
     if draft.names_lanes {
         let unchanged = |test| AssumptionId::BuildMacros.that(format!("no build changes the outcome of `{test}`"));
@@ -65,6 +72,31 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
     if draft.groups.needs_header && draft.header().needs_newer_dialect {
         found.push(AssumptionId::Dialect.that("the build can use C++17, as cooperative_groups.h needs"));
     }
+    found
+}
+
+fn file_name(sources: &Sources, code: Span) -> impl Display {
+    sources.get(code.file).and_then(|file| file.path.file_name()).unwrap_or_default().display()
+}
+
+/// A local of a type that is not in sight, which may run code when it is made or ends.
+fn unknown_object(draft: &Draft) -> Option<Span> {
+    let (unit, function) = (draft.unit, draft.function);
+    let locals = draft.effects.variables.keys().map(|var| &unit[*var]).filter(|it| it.storage == Storage::Local);
+    let unknown = locals.filter(|it| matches!(unit[it.ty], Type::Unknown)).map(|it| it.loc.span);
+    unknown.min().filter(|_| function.damaged && function.templating == Templating::Plain)
+}
+
+/// A call of an undeclared name with a site among its arguments. As a macro, it may keep lanes from that.
+fn unknown_wrapper(draft: &Draft) -> Option<Span> {
+    let mut found = None;
+    Node::Stmt(&draft.function.body).walk_exprs(&mut |expr| {
+        let ExprKind::Call(call) = &expr.kind else { return };
+        let holds_site = || draft.done.iter().any(|site| call.args.iter().any(|it| it.loc.span.contains(site.span)));
+        if draft.function.first_undeclared.is_some() && is_unseen(draft.unit, expr) && holds_site() {
+            found = found.or(Some(call.name_loc.span));
+        }
+    });
     found
 }
 

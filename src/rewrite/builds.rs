@@ -8,12 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use bstr::ByteSlice;
 
 use super::Input;
-use super::doubts::{Doubt, doubts_in, is_open};
+use super::doubts::{Doubt, doubts_in};
+use super::exposed::is_open;
 use super::inactive::inactive_in;
 use super::syntax::{Lexed, Token, TokenKind, words};
 use crate::analysis::{Control, Facts, Reach, Shape, SiteFacts, Uniformity};
 use crate::assumption::AssumptionId;
-use crate::ir::{self, Function, Macro, Members, Unit};
+use crate::ir::{self, Function, Intrinsic, Macro, Members, Unit};
 use crate::project::changeable::{Change, Changeable};
 use crate::sema::graph::reachable;
 use crate::source::{Loc, Sources, Span};
@@ -35,8 +36,16 @@ const ANY_BLOCK: Shape = Shape { extents: [45, 22, 1], proved: false };
 pub struct Weakened {
     /// `None` if all of them hold in every build.
     pub facts: Option<Facts>,
-    /// What another build may change in each function.
+    pub builds: OtherBuilds,
+}
+
+pub struct OtherBuilds {
+    /// What they may change in each function.
     pub changes: BTreeMap<Loc, Change>,
+    /// They may give a name another type, and so any value that is made from it.
+    pub change_types: bool,
+    /// For each function in which they have a barrier that this one lacks, one of those.
+    pub barriers: BTreeMap<Loc, Span>,
 }
 
 pub fn in_every_build(input: &Input) -> Weakened {
@@ -47,14 +56,19 @@ pub fn in_every_build(input: &Input) -> Weakened {
         let known = changes.entry(key).or_insert(change);
         *known = change.max(*known);
     };
+    let mut barriers = BTreeMap::new();
     for unit in input.units {
-        for (function, doubt) in doubts_in(input, &changeable, unit) {
+        let doubts = doubts_in(input, &changeable, unit);
+        for (function, doubt) in &doubts.functions {
             let through_values = doubt.has_doubtful_values.then_some(Change::Number);
             doubt.name.map(|(_, change)| change).max(through_values).into_iter().for_each(|it| note(function.key, it));
-            if doubt.has_doubtful_values {
-                weaken(facts.get_or_insert_with(|| input.facts.clone()), input.sources, function, &doubt);
+            if doubt.has_doubtful_values || !doubt.parted.is_empty() {
+                let facts = facts.get_or_insert_with(|| input.facts.clone());
+                forget_groups(facts, function.key, &doubt.parted, &doubts.uneven);
+                weaken(facts, input.sources, function, doubt);
             }
         }
+        barriers.extend(skipped_barriers(input, &changeable, unit));
         let has_more_code = |it: &&Function| inactive_in(unit, it).any(|region| is_open(&changeable, input, region));
         longer.extend(unit.functions.iter().filter(has_more_code).map(|function| function.key));
     }
@@ -64,11 +78,33 @@ pub fn in_every_build(input: &Input) -> Weakened {
             note(*key, Change::Code);
         }
     }
-    Weakened { facts, changes }
+    Weakened { facts, builds: OtherBuilds { changes, change_types: changeable.has_types(), barriers } }
+}
+
+/// A barrier is a function's if it is in its skipped code, in its skipped twin, or in the twin of a macro that it uses.
+fn skipped_barriers(input: &Input, changeable: &Changeable, unit: &Unit) -> Vec<(Loc, Span)> {
+    let sources = input.sources;
+    let is_barrier = |word: &[u8]| {
+        str::from_utf8(word).ok().and_then(Intrinsic::named).is_some_and(|it| it.members == Members::Block)
+    };
+    let tokens = unit.inactive.iter().flat_map(|region| sources.all_tokens(*region));
+    let is_open = |token: &Token| changeable.conditions.is_open(token.span.file, token.span.start);
+    let holds_one = |token: &Token| is_barrier(token.text) || token.directive().any(is_barrier);
+    let skipped = Vec::from_iter(tokens.filter(holds_one).filter(is_open).map(|token| token.span));
+    let barrier_of = |function: &Function| {
+        let macros = macros_in(sources, unit, function.span).into_iter();
+        let twins = macros.flat_map(|known| skipped_definitions(sources, unit, known)).map(|token| token.span);
+        let items = skipped_twins(sources, unit, function).into_iter().filter_map(|name| {
+            let item = input.project.scan(name.file).item_at(name.start)?;
+            Some(Span { end: item.at.end, ..name })
+        });
+        let mut places = twins.chain(items).chain([function.span]);
+        Some((function.key, places.find_map(|place| skipped.iter().copied().find(|it| place.contains(*it)))?))
+    };
+    unit.functions.iter().filter(|_| !skipped.is_empty()).filter_map(barrier_of).collect()
 }
 
 fn weaken(facts: &mut Facts, sources: &Sources, function: &Function, doubt: &Doubt) {
-    forget_groups(facts, function.key, &doubt.parted);
     for hazard in facts.hazards.iter_mut().filter(|hazard| hazard.function == function.key) {
         hazard.reach = hazard.reach.max(Reach::WARP);
     }
@@ -94,7 +130,7 @@ pub fn is_redefined(sources: &Sources, unit: &Unit, known: &Macro) -> bool {
 }
 
 /// In those parts of a function, and in all that they call.
-fn forget_groups(facts: &mut Facts, function: Loc, regions: &[Span]) {
+fn forget_groups(facts: &mut Facts, function: Loc, regions: &[Span], uneven: &[(Loc, Span)]) {
     let in_region = |loc: &Loc| regions.iter().any(|region| region.contains(loc.span));
     let callees = |caller: Loc| {
         let is_due = move |(call, from): &(Loc, Loc)| *from == caller && (caller != function || in_region(call));
@@ -104,17 +140,20 @@ fn forget_groups(facts: &mut Facts, function: Loc, regions: &[Span]) {
     called.retain(|key| *key != function);
     let called = Vec::from_iter(called.iter().map(|key| facts.functions[key].span));
     let weaken = |uniformity: &mut Uniformity| *uniformity = Uniformity::THREAD;
+    let is_affected = |loc: &Loc| in_region(loc) || called.iter().any(|callee| callee.contains(loc.span));
+    let uneven = Vec::from_iter(uneven.iter().filter(|(test, _)| is_affected(test)));
     let weaken_control = |loc: &Loc, control: &mut Control| {
-        if in_region(loc) {
+        if uneven.iter().any(|(_, reach)| reach.contains(loc.span)) {
             weaken(&mut control.within_function);
         }
-        if in_region(loc) || called.iter().any(|callee| callee.contains(loc.span)) {
+        if is_affected(loc) {
             weaken(&mut control.together);
             weaken(&mut control.among_live);
         }
     };
     facts.control.iter_mut().for_each(|(loc, control)| weaken_control(loc, control));
-    facts.conditions.iter_mut().filter(|(loc, _)| in_region(loc)).for_each(|(_, agreement)| weaken(agreement));
+    let is_uneven = |loc: &Loc| uneven.iter().any(|(test, _)| test.span.contains(loc.span));
+    facts.conditions.iter_mut().filter(|(loc, _)| is_uneven(loc)).for_each(|(_, agreement)| weaken(agreement));
     for (loc, site) in &mut facts.sites {
         site.control.iter_mut().for_each(|control| weaken_control(loc, control));
         if site.function == function {

@@ -1,20 +1,18 @@
-//! Finds the code whose values may be other than the analysis saw: in another build, or by code that is not in sight.
+//! Finds the code whose values may be other than the analysis saw: in another build, by code that is not in sight, or
+//! where it took a dividend not to be negative.
 
 use rustc_hash::FxHashSet;
 
 use super::Input;
-use super::inactive::{changed_in, inactive_in};
-use super::syntax::Lexed;
-use super::taint::Taint;
+use super::exposed::exposed_in;
+use super::taint::{Holders, Taint, Through, reach_of, test_of};
 use crate::analysis::Uniformity;
 use crate::builtins::Effect;
 use crate::ir::{
-    Callee, Expr, ExprKind, Function, Node, Space, Special, Stmt, StmtKind, Storage, Templating, Type, UnaryOp, Unit,
-    VarId, condition_of, operands, variable,
+    BinaryOp, Expr, ExprKind, Function, Node, Space, Special, Stmt, StmtKind, Storage, Type, UnaryOp, Unit, variables,
 };
 use crate::project::changeable::{Change, Changeable};
-use crate::sema::holders;
-use crate::source::Span;
+use crate::source::{Loc, Span};
 
 /// What is in doubt in one function.
 #[derive(Default)]
@@ -26,88 +24,16 @@ pub struct Doubt {
     pub is_reshaped: bool,
     /// The code under a test of such a value.
     pub steered: Vec<Span>,
-    /// Of that, what threads may part on.
+    /// The code under a test on which threads may part in other ways than the analysis saw.
     pub parted: Vec<Span>,
 }
 
-/// The test that a statement or an operator makes.
-fn test_of(node: Node<'_>) -> Option<&Expr> {
-    match node {
-        Node::Stmt(Stmt { kind: StmtKind::If { cond, .. } | StmtKind::Switch { value: cond, .. }, .. }) => Some(cond),
-        Node::Stmt(Stmt { kind: StmtKind::Loop(looped), .. }) => looped.cond.as_ref(),
-        Node::Stmt(_) => None,
-        Node::Expr(expr) => operands(expr).last().and_then(|last| Some(condition_of(expr, last)?.0)),
-    }
-}
-
-/// A jump out of the code takes the test's reach to the function's end.
-fn reach_of(function: &Function, code: Node) -> Span {
-    let is_loop = matches!(code, Node::Stmt(Stmt { kind: StmtKind::Loop(_), .. }));
-    let (mut leaves, mut breaks) = (false, false);
-    code.walk(&mut |node| match node {
-        Node::Stmt(Stmt { kind: StmtKind::Return(_) | StmtKind::Goto(_), .. }) => leaves = true,
-        Node::Stmt(Stmt { kind: StmtKind::Break | StmtKind::Continue, .. }) => breaks |= !is_loop,
-        _ => {}
-    });
-    match code.loc().span {
-        _ if breaks => function.span,
-        span if leaves => Span { end: function.span.end, ..span },
-        span => span,
-    }
-}
-
-/// The variables that code which was not analysed may set to anything.
-fn exposed_variables(input: &Input, changeable: &Changeable, unit: &Unit, function: &Function) -> Vec<VarId> {
-    let is_instance = |it: &Function| it.key == function.key && it.templating == Templating::Instance;
-    let is_bare_pattern = function.templating == Templating::Pattern && !unit.functions.iter().any(is_instance);
-    let is_of_any_class = |var: &VarId| is_bare_pattern && matches!(unit[unit[*var].ty], Type::Unknown);
-    let (mut exposed, mut addressed, mut unset, mut all) =
-        (Vec::new(), Vec::new(), Vec::new(), function.params.clone());
-    let mut has_unseen_call = false;
-    Node::Stmt(&function.body).walk(&mut |node| {
-        // A class may ask which thread it is in when it is made, or when it is taken for a truth value.
-        exposed
-            .extend(test_of(node).and_then(variable).filter(|it| is_of_any_class(it) && function.params.contains(it)));
-        match node {
-            Node::Stmt(Stmt { kind: StmtKind::Decl(declarators), .. }) => {
-                all.extend(declarators.iter().map(|it| it.var));
-                unset
-                    .extend(declarators.iter().filter(|it| it.init.is_none()).map(|it| it.var).filter(is_of_any_class));
-            }
-            Node::Stmt(_) => {}
-            Node::Expr(expr) => match &expr.kind {
-                ExprKind::Member { base, .. } => exposed.extend(variable(base).filter(|it| unset.contains(it))),
-                ExprKind::Unary(UnaryOp::AddressOf, place) => addressed.extend(holders(unit, place)),
-                ExprKind::Call(call) if is_unseen(unit, expr) => {
-                    has_unseen_call = true;
-                    exposed.extend(call.args.iter().flat_map(|arg| holders(unit, arg)));
-                }
-                _ => {}
-            },
-        }
-    });
-    exposed.extend(addressed.into_iter().filter(|_| has_unseen_call));
-    exposed.retain(|var| !unit[*var].is_const && matches!(unit[*var].storage, Storage::Local | Storage::Param));
-    for region in inactive_in(unit, function).filter(|region| is_open(changeable, input, *region)) {
-        let changed = Vec::from_iter(changed_in(input.sources, region));
-        let is_changed = |var: &&VarId| {
-            changed.iter().any(|(name, is_sure)| name.is(&unit[**var].name) && (*is_sure || !unit[**var].is_const))
-        };
-        exposed.extend(all.iter().filter(is_changed));
-    }
-    exposed
-}
-
-/// Whether another build for the target compiles some of a region that this one skips.
-pub fn is_open(changeable: &Changeable, input: &Input, region: Span) -> bool {
-    let first = input.sources.tokens(region).next();
-    first.is_some_and(|token| changeable.conditions.is_open(region.file, token.span.start))
-}
-
-fn is_unseen(unit: &Unit, expr: &Expr) -> bool {
-    let ExprKind::Call(call) = &expr.kind else { return false };
-    matches!(&call.callee, Callee::Unresolved { candidates, .. } if candidates.is_empty())
-        && unit.builtin(call).is_none()
+#[derive(Default)]
+pub struct Doubts<'u> {
+    /// Of the functions that were run, those in which anything is in doubt.
+    pub functions: Vec<(&'u Function, Doubt)>,
+    /// Each test that may tell threads apart, with the code that it steers.
+    pub uneven: Vec<(Loc, Span)>,
 }
 
 fn tells_threads_apart(unit: &Unit, expr: &Expr) -> bool {
@@ -120,33 +46,89 @@ fn tells_threads_apart(unit: &Unit, expr: &Expr) -> bool {
     }
 }
 
-/// For each function of the unit that was run, if anything in it is in doubt.
-pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> Vec<(&'u Function, Doubt)> {
+fn may_be_negative(unit: &Unit, expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Int(value) => *value < 0,
+        ExprKind::Unary(UnaryOp::Negate | UnaryOp::Complement | UnaryOp::PreDecrement | UnaryOp::PostDecrement, _)
+        | ExprKind::Binary(BinaryOp::Sub, ..)
+        | ExprKind::Assign { op: Some(BinaryOp::Sub), .. } => true,
+        ExprKind::Index { .. } | ExprKind::Member { .. } | ExprKind::Unary(UnaryOp::Deref, _) => is_signed(unit, expr),
+        _ => false,
+    }
+}
+
+fn is_signed(unit: &Unit, expr: &Expr) -> bool {
+    matches!(unit[expr.ty], Type::Int { signed: true, .. })
+}
+
+/// The places in a unit's device code and launches that spell a changeable name, in order.
+struct Uses(Vec<(Span, Change)>);
+
+impl Uses {
+    fn of(changeable: &Changeable, unit: &Unit) -> Self {
+        let mut texts = FxHashSet::from_iter(unit.launches.iter().map(|it| it.span));
+        texts.extend(unit.variables.iter().filter_map(|it| Some(it.default.as_ref()?.loc.span)));
+        for function in &unit.functions {
+            texts.insert(function.span);
+            Node::Stmt(&function.body).walk_exprs(&mut |expr| {
+                // A field's own initialiser stands in its class.
+                texts.extend((!function.span.contains(expr.loc.span)).then_some(expr.loc.span));
+            });
+        }
+        let mut uses = Vec::from_iter(texts.into_iter().flat_map(|text| changeable.uses_in(text)));
+        uses.sort_unstable();
+        Uses(uses)
+    }
+
+    fn within(&self, code: Span) -> impl Iterator<Item = (Span, Change)> {
+        let from = self.0.partition_point(|(used, _)| *used < Span { end: 0, ..code });
+        self.0[from..].iter().copied().take_while(move |(used, _)| code.contains(*used))
+    }
+
+    fn spells(&self, code: Span, least: Change) -> bool {
+        self.within(code).any(|(_, change)| change >= least)
+    }
+
+    /// Whether a template may get one of the names for an argument.
+    fn reach_a_template(&self, unit: &Unit, run: &[&Function]) -> bool {
+        let mut found =
+            unit.launches.iter().any(|it| self.spells(it.span, Change::Type) && is_template(&unit[it.kernel]));
+        for function in run {
+            let head = Span { end: function.key.span.start, ..function.span };
+            found |= is_template(function) && self.spells(head, Change::Number);
+            Node::Stmt(&function.body).walk(&mut |node| {
+                let names_template = match node {
+                    Node::Expr(expr) => expr.referenced().iter().any(|id| is_template(&unit[*id])),
+                    Node::Stmt(Stmt { kind: StmtKind::Decl(all), .. }) => {
+                        all.is_empty() || all.iter().any(|it| unit.class_of(unit[it.var].ty).is_some())
+                    }
+                    Node::Stmt(_) => false,
+                };
+                found |= names_template && self.spells(node.loc().span, Change::Number);
+            });
+        }
+        found
+    }
+}
+
+/// The parameters of kernels of which the analysis knew something from host code that uses a changeable number.
+fn add_launched_values(changeable: &Changeable, unit: &Unit, held: &mut Holders) {
+    for launch in unit.launches.iter().filter(|launch| changeable.is_used_by_host(launch.span.file)) {
+        for (at, param) in unit[launch.kernel].params.iter().enumerate() {
+            let has_factor = launch.factors.get(at).is_some_and(|it| it.constant > 1 || it.checked > 1);
+            held.variables.extend((has_factor || launch.args.get(at).is_some_and(Option::is_some)).then_some(*param));
+        }
+    }
+}
+
+pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> Doubts<'u> {
     let run = Vec::from_iter(unit.functions.iter().filter(|it| input.facts.functions.contains_key(&it.key)));
-    let texts =
-        FxHashSet::from_iter(run.iter().map(|it| it.body.loc.span).chain(unit.launches.iter().map(|it| it.span)));
-    let mut uses = Vec::from_iter(texts.into_iter().flat_map(|text| changeable.uses_in(text)));
-    uses.sort_unstable();
-    let mut exposed = FxHashSet::from_iter(run.iter().flat_map(|it| exposed_variables(input, changeable, unit, it)));
+    let (uses, exposed) = (Uses::of(changeable, unit), exposed_in(input, changeable, unit));
     let launches = unit.launches.iter().filter(|launch| changeable.changes_block(launch.span));
     let reshaped = FxHashSet::from_iter(launches.map(|launch| &unit[launch.kernel].name));
-    if uses.is_empty() && exposed.is_empty() && reshaped.is_empty() {
-        return Vec::new();
-    }
-    let uses_in = |code: Span| {
-        let from = uses.partition_point(|(used, _)| *used < Span { end: 0, ..code });
-        uses[from..].iter().copied().take_while(move |(used, _)| code.contains(*used))
-    };
-    let spells = |expr: &Expr, least: Change| uses_in(expr.loc.span).any(|(_, change)| change >= least);
 
     // An instance has a number where its template names a parameter.
-    let mut is_given =
-        unit.launches.iter().any(|it| uses_in(it.span).next().is_some() && is_template(&unit[it.kernel]));
-    for function in &run {
-        Node::Stmt(&function.body).walk_exprs(&mut |expr| {
-            is_given |= expr.referenced().iter().any(|id| is_template(&unit[*id])) && spells(expr, Change::Number);
-        });
-    }
+    let is_given = uses.reach_a_template(unit, &run);
     let given = FxHashSet::from_iter(run.iter().flat_map(|it| &it.template_values).map(|(name, _)| name.as_bytes()));
     let is_parameter = |expr: &Expr| match expr.kind {
         ExprKind::Var(var) => unit[var].storage == Storage::TemplateParam,
@@ -155,31 +137,64 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
         }
         _ => false,
     };
-    let may_change = |expr: &Expr| spells(expr, Change::Number) || is_given && is_parameter(expr);
-    let doubtful = Taint::of(unit, exposed.clone(), &may_change);
+    let may_change = |expr: &Expr| uses.spells(expr.loc.span, Change::Number) || is_given && is_parameter(expr);
+    let mut held = exposed.clone();
+    add_launched_values(changeable, unit, &mut held);
+    let doubtful = Taint::of(unit, held, &may_change, Through::ValuesAndTests);
 
-    let is_library = |it: &&&Function| it.space != Space::Kernel && input.facts.functions[&it.key].callers.is_empty();
-    exposed.extend(run.iter().filter(is_library).flat_map(|function| &function.params));
-    let may_vary = |expr: &Expr| spells(expr, Change::Code) || tells_threads_apart(unit, expr);
-    let varying = Taint::of(unit, exposed, &may_vary);
+    let is_root = |it: &&&Function| input.facts.functions[&it.key].callers.is_empty();
+    let mut held = exposed;
+    held.variables.extend(run.iter().filter(is_root).filter(|it| it.space != Space::Kernel).flat_map(|it| &it.params));
+    for function in &run {
+        Node::Stmt(&function.body).walk(&mut |node| {
+            if let Node::Stmt(Stmt { kind: StmtKind::Asm(asm), .. }) = node {
+                held.variables.extend(asm.outputs.iter().flat_map(variables));
+            }
+        });
+    }
+    let may_vary = |expr: &Expr| uses.spells(expr.loc.span, Change::Code) || tells_threads_apart(unit, expr);
+    let varying = Taint::of(unit, held, &may_vary, Through::ValuesAndTests);
 
-    let doubt_in = |function: &'u Function| {
+    // `(t + 32 * k) / 32` rounds towards 0, so a warp agrees on it only if `k` is not negative.
+    let inputs = run.iter().filter(is_root).flat_map(|it| &it.params).copied();
+    let variables = inputs.filter(|it| matches!(unit[unit[*it].ty], Type::Int { signed: true, .. })).collect();
+    let is_negative = |expr: &Expr| may_be_negative(unit, expr);
+    let negative = Taint::of(unit, Holders { variables, ..Holders::default() }, &is_negative, Through::Values);
+    let rounds = |expr: &Expr| match &expr.kind {
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, dividend, _)
+        | ExprKind::Assign { op: Some(BinaryOp::Div | BinaryOp::Rem), target: dividend, .. } => {
+            is_signed(unit, expr) && negative.reaches(dividend) && varying.reaches(dividend)
+        }
+        _ => false,
+    };
+    let rounded = Taint::of(unit, Holders::default(), &rounds, Through::Values);
+
+    let mut doubts = Doubts::default();
+    for function in run.iter().copied() {
         let facts = &input.facts.functions[&function.key];
         // The analysis has tried other shapes wherever it saw that a build may change one.
         let is_reshaped =
             facts.kernels.iter().any(|it| reshaped.contains(it)) && facts.shapes.iter().all(|it| it.proved);
-        let name = uses_in(function.body.loc.span).min_by_key(|(_, change)| std::cmp::Reverse(*change));
+        let name = uses.within(function.body.loc.span).min_by_key(|(_, change)| std::cmp::Reverse(*change));
         let mut doubt = Doubt { name, has_doubtful_values: is_reshaped, is_reshaped, ..Doubt::default() };
         Node::Stmt(&function.body).walk(&mut |node| {
             doubt.has_doubtful_values |= matches!(node, Node::Expr(expr) if doubtful.holds(expr));
-            let Some(test) = test_of(node).filter(|test| is_reshaped || doubtful.reaches(test)) else { return };
-            let parts_now = input.facts.conditions.get(&test.loc).is_some_and(|it| *it < Uniformity::Block);
-            doubt.steered.push(reach_of(function, node));
-            doubt.parted.extend((parts_now || varying.reaches(test)).then(|| reach_of(function, node)));
+            let Some(test) = test_of(node) else { return };
+            let (reach, is_doubtful) = (reach_of(function, node), is_reshaped || doubtful.reaches(test));
+            let agreement = input.facts.conditions.get(&test.loc);
+            let parts_now = agreement.is_some_and(|it| *it < Uniformity::Block);
+            let is_rounded = agreement.is_some_and(|it| *it > Uniformity::THREAD) && rounded.reaches(test);
+            doubt.steered.extend(is_doubtful.then_some(reach));
+            if parts_now || varying.reaches(test) {
+                doubts.uneven.push((test.loc, reach));
+                doubt.parted.extend((is_doubtful || is_rounded).then_some(reach));
+            }
         });
-        (doubt.has_doubtful_values || doubt.name.is_some()).then_some((function, doubt))
-    };
-    run.iter().copied().filter_map(doubt_in).collect()
+        if doubt.has_doubtful_values || doubt.name.is_some() || !doubt.parted.is_empty() {
+            doubts.functions.push((function, doubt));
+        }
+    }
+    doubts
 }
 
 fn is_template(function: &Function) -> bool {

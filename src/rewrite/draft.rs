@@ -72,6 +72,11 @@ pub struct Draft<'a> {
     pub stems: Vec<&'static str>,
 }
 
+fn is_test(expr: &Expr) -> bool {
+    use ir::BinaryOp::{And, Eq, Ge, Gt, Le, Lt, Ne, Or};
+    matches!(written(expr).kind, ExprKind::Binary(Lt | Le | Gt | Ge | Eq | Ne | And | Or, ..))
+}
+
 impl<'a> Draft<'a> {
     pub fn new(program: &'a Program<'a>, key: Loc) -> Attempt<Self> {
         let &(unit, function) = program.copies(key).first().ok_or_else(|| {
@@ -237,11 +242,20 @@ impl<'a> Draft<'a> {
     pub fn type_of(&self, expr: &'a Expr) -> TypeName<'a> {
         let expr = written(expr);
         let arithmetic = matches!(expr.kind, ExprKind::Binary(..)) || matches!(self.unit[expr.ty], Type::Float { .. });
-        let fixed = scalar_type(&self.unit[expr.ty]).filter(|_| self.function.templating != Templating::Instance);
+        let fixed = self.lasting_type(expr).filter(|_| self.function.templating != Templating::Instance);
         let declared = element_type(&self.speller, self.function, expr);
         declared
             .or_else(|| fixed.filter(|_| arithmetic || !self.may_be_enum(expr)).map(TypeName::builtin))
             .unwrap_or(TypeName::Of(expr))
+    }
+
+    /// The name of an expression's type, if that is a number's and no other build may give it another.
+    fn lasting_type(&self, expr: &Expr) -> Option<&'static str> {
+        let is_own_type = match &expr.kind {
+            ExprKind::Call(call) => self.unit.builtin(call).is_some_and(|_| call.args.iter().all(is_test)),
+            _ => is_test(expr),
+        };
+        scalar_type(&self.unit[expr.ty]).filter(|_| is_own_type || !self.program.builds.change_types)
     }
 
     /// The IR cannot tell an enumeration from an integer.
@@ -255,7 +269,7 @@ impl<'a> Draft<'a> {
     /// A type that needs no initialiser to say what it is.
     pub fn spelled(&mut self, ty: TypeName<'a>) -> Attempt<TypeName<'a>> {
         let TypeName::Of(expr) = ty else { return Ok(ty) };
-        if let Some(name) = scalar_type(&self.unit[expr.ty]).filter(|_| self.function.templating == Templating::Plain) {
+        if let Some(name) = self.lasting_type(expr).filter(|_| self.function.templating == Templating::Plain) {
             return Ok(TypeName::builtin(name));
         }
         let source = self.speller.spell(&Text::definition(expr))?;

@@ -128,7 +128,11 @@ impl<'a> FunctionEffects<'a> {
             let is_free = |from| from != var && self.is_free_variable(from, depth + 1);
             depth < LONGEST_CHAIN && self.is_harmless(init) && variables(init).into_iter().all(is_free)
         };
+        // Each thread has its own array, and the guarded code may have filled it.
+        let is_own_array =
+            self.unit[var].storage == Storage::Local && matches!(self.unit[self.unit[var].ty], Type::Array { .. });
         !self.stand_ins.contains(&var)
+            && !is_own_array
             && self.guarded.iter().all(|region| self.is_kept(var, *region))
             && (!declared_inside || usage.init.is_none_or(free_init))
     }

@@ -52,8 +52,13 @@ fn steers(sources: &Sources, function: &Function, region: Span) -> bool {
 pub fn changed_in(sources: &Sources, region: Span) -> impl Iterator<Item = (Token<'_>, bool)> {
     const CHANGES: &[&str] = &["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
     let (tokens, mut calls): (Vec<_>, Vec<bool>) = (sources.tokens(region).collect(), Vec::new());
+    let mut own = Vec::<(&[u8], usize)>::new();
     (0..tokens.len()).filter_map(move |at| {
         let (token, before) = (tokens[at], tokens[..at].last());
+        own.extend(inner_scope_end(&tokens, at).map(|end| (token.text, end)));
+        if own.iter().any(|&(name, end)| name == token.text && at <= end) {
+            return None;
+        }
         let mut after = tokens[at + 1..].iter();
         if token.is("(") {
             let name = before.filter(|it| it.kind == TokenKind::Word && !it.is_any(&["if", "for", "while", "sizeof"]));
@@ -73,6 +78,24 @@ pub fn changed_in(sources: &Sources, region: Span) -> impl Iterator<Item = (Toke
         let may_be = is_sure || is_argument || before.is_some_and(|it| it.is("&"));
         (token.kind == TokenKind::Word && may_be).then_some((token, is_sure))
     })
+}
+
+/// Where the scope ends, if the token is a name that is declared in the head of a `for` or in braces among `tokens`.
+fn inner_scope_end(tokens: &[Token], at: usize) -> Option<usize> {
+    let [.., before, ty] = &tokens[..at] else { return None };
+    let is_type = ty.kind == TokenKind::Word && !ty.is_any(&["return", "else", "do"]);
+    if !is_type || tokens[at].kind != TokenKind::Word || !tokens.get(at + 1)?.is("=") || before.is(".") {
+        return None;
+    }
+    let depths = |from: usize| {
+        (from..tokens.len()).scan(0, |depth, at| {
+            *depth += tokens[at].nesting();
+            Some((at, *depth))
+        })
+    };
+    let (close, _) = depths(at).find(|(_, depth)| *depth < 0)?;
+    let ends_body = |&(at, depth): &(usize, i32)| depth <= 0 && tokens[at].is_any(&[";", "}"]);
+    if tokens[close].is(")") { depths(close + 1).find(ends_body).map(|(end, _)| end) } else { Some(close) }
 }
 
 /// The names that skipped code seems to declare outside any braces of its own.

@@ -8,6 +8,7 @@ mod change;
 mod doubts;
 mod draft;
 mod effects;
+mod exposed;
 mod groups;
 mod header;
 mod inactive;
@@ -108,9 +109,9 @@ pub fn plan(input: &Input) -> Plan {
     if open.is_empty() {
         return plan;
     }
-    let builds::Weakened { facts, changes } = builds::in_every_build(input);
+    let builds::Weakened { facts, builds } = builds::in_every_build(input);
     let input = &Input { facts: facts.as_ref().unwrap_or(input.facts), ..*input };
-    let program = Program::new(input, changes);
+    let program = Program::new(input, builds);
     // A refusal voids the drafts that share a macro or a parameter with it, so the rest are planned again without it.
     loop {
         match assemble::assemble(Planner::run(&program, &open)) {

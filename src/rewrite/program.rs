@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::Input;
+use super::builds::OtherBuilds;
 use super::header::Headers;
 use crate::analysis::{Facts, Uniformity};
 use crate::ir::{
@@ -14,15 +15,14 @@ use crate::ir::{
 use crate::project::changeable::Change;
 use crate::sema::graph::reachable;
 use crate::sema::{Effects, Sema};
-use crate::source::Loc;
+use crate::source::{Loc, Span};
 
 pub struct Program<'a> {
     pub input: &'a Input<'a>,
     pub facts: &'a Facts,
     pub headers: Headers<'a>,
     semas: FxHashMap<*const Unit, Sema<'a>>,
-    /// What another build may change in each function.
-    changes: BTreeMap<Loc, Change>,
+    pub builds: OtherBuilds,
     /// Each unit's copy of a function, and each instance. The one that is edited comes first.
     copies: BTreeMap<Loc, Vec<(&'a Unit, &'a Function)>>,
     by_name: FxHashMap<&'a str, Vec<Loc>>,
@@ -42,7 +42,7 @@ pub enum Barrier {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(input: &'a Input<'a>, changes: BTreeMap<Loc, Change>) -> Self {
+    pub fn new(input: &'a Input<'a>, builds: OtherBuilds) -> Self {
         let mut copies = BTreeMap::<_, Vec<(&'a Unit, &'a Function)>>::new();
         for &unit in input.units {
             unit.functions.iter().for_each(|function| copies.entry(function.key).or_default().push((unit, function)));
@@ -61,7 +61,7 @@ impl<'a> Program<'a> {
             facts: input.facts,
             headers: Headers::new(input),
             semas: input.units.iter().map(|&unit| (std::ptr::from_ref(unit), Sema::new(unit))).collect(),
-            changes,
+            builds,
             copies,
             by_name,
             reached,
@@ -111,7 +111,13 @@ impl<'a> Program<'a> {
     /// The most that another build may change in a function or in its callers.
     pub fn change_in_other_builds(&self, key: Loc) -> Option<Change> {
         let callers = reachable([key], |key| self.callers(key).map(|(_, caller)| caller));
-        callers.iter().filter_map(|key| self.changes.get(key)).max().copied()
+        callers.iter().filter_map(|key| self.builds.changes.get(key)).max().copied()
+    }
+
+    /// A barrier that only another build has, in a function or in what it calls.
+    pub fn barrier_in_other_builds(&self, key: Loc) -> Option<Span> {
+        let is_below = |holder: Loc| reachable([holder], |it| self.callers(it).map(|(_, by)| by)).contains(&key);
+        self.builds.barriers.iter().find(|(holder, _)| is_below(**holder)).map(|(_, barrier)| *barrier)
     }
 
     /// The other functions of that name, in any class or namespace.

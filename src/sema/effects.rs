@@ -177,6 +177,11 @@ impl Reader<'_, '_> {
                 self.address(expr) | self.home(expr).read.when(!matches!(unit[expr.ty], Type::Array { .. }))
             }
             ExprKind::Unary(UnaryOp::AddressOf, lvalue) => self.address(lvalue),
+            ExprKind::Call(_) | ExprKind::Construct { .. }
+                if unit.class_of(expr.ty).is_some_and(|class| class.has_destructor) =>
+            {
+                Effects::UNKNOWN
+            }
             ExprKind::Call(call) => self.call(call),
             ExprKind::Construct { constructor: Some(constructor), args } => self.invocation(*constructor, None, args),
             ExprKind::Statements(block) => self.stmt(block) | Effects::UNKNOWN,

@@ -33,6 +33,16 @@ fn a_missing_header_matters_only_if_it_may_hide_code() {
 }
 
 #[test]
+fn a_missing_macro_round_a_vote_or_a_missing_class_in_lifted_code_is_assumed() {
+    let with = |body: &str| assumed_in("#include <absent.h>", body);
+    assert_eq!(with("  out[threadIdx.x] = when_valid(__ballot(in[threadIdx.x]));\n"), ["lost-code"]);
+    let lifted =
+        "  if (threadIdx.x < n) {\n    absent::Timer timer;\n    __syncthreads();\n    out[threadIdx.x] = 1;\n  }\n";
+    let report = Project::of(&[("main.cu", format!("#include <absent.h>\n{}", kernel(lifted, "64")))]).report(&[]);
+    assert_ne!(report["findings"][0]["fix"]["safety"], "safe");
+}
+
+#[test]
 fn an_unseen_body_matters_to_a_rename_only_if_it_is_given_shared_memory() {
     let head = "__device__ void record(int* at);";
     assert_eq!(assumed_in(head, &format!("  record(out + 64);\n{VOTE}")), [""; 0]);

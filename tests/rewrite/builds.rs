@@ -219,3 +219,78 @@ fn a_guard_that_a_skipped_call_may_change_is_tested_once() {
 ";
     assert_eq!(migrated(&kernel(body, "64"), &[]).matches("i < n").count(), 1);
 }
+
+#[test]
+fn a_changeable_number_is_followed_wherever_it_goes() {
+    let limit = twins("#define LIMIT 5", "#define LIMIT 32");
+    let through = |head: &str, before: &str, bound: &str| {
+        let body = format!("  {before}\n  if (t < {bound}) out[t] = __popc(__ballot(1));\n  __syncthreads();");
+        assert_right_in_both_builds(&format!("{limit}\n{head}"), &body, ["32", "t < 5 ? 5 : 0"]);
+    };
+    through("", "int bound = 32;\n  if (LIMIT < 32) bound = 5;", "bound");
+    through("__device__ int bound() { if (LIMIT < 32) return 5; return 32; }", "", "bound()");
+    through("__device__ void get(int* to) { *to = LIMIT; }", "int bound;\n  get(&bound);", "bound");
+    through("", "int bound;\n  int* to = &bound;\n  *to = LIMIT;", "bound");
+    through("__device__ int same(int x = LIMIT) { return x; }", "", "same()");
+    through("template <int N = LIMIT> __device__ int same() { return N; }", "", "same()");
+    through("struct Row { int size; __device__ Row() : size(LIMIT) {} };", "Row row;", "row.size");
+    through("struct Row { int size = LIMIT; };", "Row row;", "row.size");
+    through("struct Row { static const int SIZE = LIMIT; };", "", "Row::SIZE");
+    through("template <int N> struct Row { enum { SIZE = N }; };\ntypedef Row<LIMIT> Own;", "", "Own::SIZE");
+    through("__device__ int bound() {\n#ifdef OTHER\n  return 5;\n#endif\n  return 32;\n}", "", "bound()");
+}
+
+#[test]
+fn an_argument_that_another_build_changes_gets_a_ballot() {
+    let source = "#include \"harness.h\"
+#ifndef LIMIT
+#define LIMIT 32
+#endif
+__global__ void k(int* out, int bound) {
+  if (threadIdx.x < bound) out[threadIdx.x] = __popc(__ballot(1));
+  __syncthreads();
+}
+int main() {
+  int* out = device_zeros<int>(32);
+  const int bound = LIMIT;
+  k<<<1, 32>>>(out, bound);
+  expect(out, LIMIT, [](int) { return LIMIT; });
+}
+";
+    let fixed = migrated(source, &[]);
+    assert_eq!(Project::program(format!("#define LIMIT 5\n{fixed}")).fault(), None, "{fixed}");
+}
+
+#[test]
+fn a_loop_that_all_lanes_run_alike_gets_no_vote_for_another_build() {
+    let sum = |shuffle: &str| format!("for (int d = 16; d > 0; d /= 2) sum += {shuffle}sum, d);");
+    let arms = twins(&sum("__shfl_xor_sync(0xffffffff, "), &sum("__shfl_xor("));
+    let body = format!("\n  int sum = in[threadIdx.x];\n{arms}\n  out[threadIdx.x] = sum;\n");
+    assert!(!migrated(&kernel(&body, "64"), &[]).contains("ballot"));
+
+    let guarded = format!(
+        "\n  int sum = in[threadIdx.x];\n  if (threadIdx.x < ROWS * 32) {{\n    {}\n  }}\n",
+        sum("__shfl_xor(")
+    );
+    let source = format!(
+        "#ifndef ROWS\n#define ROWS 1\n#endif\n{}",
+        kernel(&format!("{guarded}  out[threadIdx.x] = sum;\n"), "64")
+    );
+    assert_eq!(migrated(&source, &[]).matches("ballot").count(), 1);
+}
+
+#[test]
+fn a_barrier_that_another_build_adds_to_a_callee_costs_a_lift_its_safety() {
+    let ids = |head: &str| {
+        let body = "\n  if (threadIdx.x < n) {\n    mark(out);\n    __syncthreads();\n    out[threadIdx.x + 64] = out[0];\n  }\n";
+        let report = Project::of(&[("main.cu", format!("{head}\n{}", kernel(body, "64")))]).report(&[]);
+        report["findings"][0]["fix"]["assumption_ids"][0].as_str().map(str::to_owned)
+    };
+    let helper = |skipped: &str| {
+        format!("__device__ void mark(int* out) {{\n  out[threadIdx.x] = 1;\n#ifdef OTHER\n  {skipped}\n#endif\n}}")
+    };
+    assert_eq!(ids(&helper("out[threadIdx.x]++;")), None);
+    assert_eq!(ids(&helper("__syncthreads();")).as_deref(), Some("build-macros"));
+    let macros = twins("#define mark(out) __syncthreads()", "#define mark(out) out[threadIdx.x] = 1");
+    assert_eq!(ids(&macros).as_deref(), Some("build-macros"));
+}

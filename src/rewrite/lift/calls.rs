@@ -13,6 +13,7 @@ use crate::rewrite::syntax::{
     Arguments, Body, CallEdit, Kind, Local, Node, Piece, Precedence, Test, Text, element_type, scalar_type, text,
 };
 use crate::rewrite::{Attempt, Refusal};
+use crate::sema::{Effects, Sema};
 use crate::source::Loc;
 
 /// A call that idle threads now make as well.
@@ -247,8 +248,7 @@ fn defaults_to_guard(draft: &Draft, callee: Loc, given: usize) -> Attempt<Vec<us
     let mut found = Vec::new();
     for (index, param) in function.params.iter().enumerate().skip(given) {
         let Some(default) = unit[*param].default.as_deref() else { continue };
-        let is_empty_object = matches!(&written(default).kind, ExprKind::Construct { args, .. } if args.is_empty());
-        if is_empty_object || draft.program.sema(unit).effects(default).is_empty() {
+        if is_blank_object(draft.program.sema(unit), default) || draft.program.sema(unit).effects(default).is_empty() {
             continue;
         }
         if !matches!(unit[written(default).ty], Type::Int { .. } | Type::Float { bytes: 4.. } | Type::Pointer(_)) {
@@ -257,6 +257,12 @@ fn defaults_to_guard(draft: &Draft, callee: Loc, given: usize) -> Attempt<Vec<us
         found.push(index);
     }
     Ok(found)
+}
+
+/// A new object, such as a functor, whose making and ending do nothing that can be seen.
+fn is_blank_object(sema: &Sema, expr: &Expr) -> bool {
+    matches!(&written(expr).kind, ExprKind::Construct { args, .. } if args.is_empty())
+        && sema.effects(written(expr)).is_within(Effects::CALLS)
 }
 
 fn unguardable() -> Refusal {
@@ -286,8 +292,8 @@ fn stand_in<'a>(draft: &mut Draft<'a>, arg: &'a Expr, by_reference: bool) -> Att
         ExprKind::Var(var) => by_reference || !draft.effects.may_be_unbound(var),
         ref other => matches!(other, ExprKind::Lambda { .. }),
     };
-    let is_empty_object = matches!(&written(arg).kind, ExprKind::Construct { args, .. } if args.is_empty());
-    if is_variable || is_empty_object || draft.speller.moved_to(arg).is_some() || draft.effects.is_harmless(arg) {
+    let is_blank = is_blank_object(draft.program.sema(draft.unit), arg);
+    if is_variable || is_blank || draft.speller.moved_to(arg).is_some() || draft.effects.is_harmless(arg) {
         return Ok(None);
     }
     if by_reference && is_lvalue(draft.unit, arg) {
@@ -345,8 +351,15 @@ pub fn merge_calls<'a>(
     let (ours, theirs) = (Arguments::of(&draft.speller, first, call)?, Arguments::of(&draft.speller, second, other)?);
     let head = |expr: &Expr| sources.bytes(expr.loc.span).split(|&byte| byte == b'(').next();
     let keeps_result = |node: &Node| node.declares();
-    let is_alike =
-        head(first) == head(second) && call.args.len() == other.args.len() && ours.usage.or(theirs.usage).is_none();
+    let has_one_object = call.object.as_ref().map(ir::variables) == other.object.as_ref().map(ir::variables);
+    let names_callee = |expr: &Expr, call: &Call| {
+        head(expr).is_some_and(|head| expr.loc.span.start as usize + head.len() >= call.name_loc.span.end as usize)
+    };
+    let is_alike = head(first) == head(second)
+        && has_one_object
+        && names_callee(first, call)
+        && call.args.len() == other.args.len()
+        && ours.usage.or(theirs.usage).is_none();
     if !is_alike || keeps_result(&then) != keeps_result(otherwise) {
         return Ok(None);
     }
