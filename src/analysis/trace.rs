@@ -168,8 +168,6 @@ pub struct Trace<'u> {
     pub departures: Vec<Departure>,
     /// By the address of an element of a member array in shared memory, its index and the array's length.
     pub member_indices: FxHashMap<Int, (Int, i64)>,
-    /// The sizes of types that are unknown.
-    pub type_sizes: Vec<Sym>,
     /// What the code asserts.
     pub assertions: Vec<Literal>,
     /// Each with its parent, and a hash that all runs of the same text through the same calls share.

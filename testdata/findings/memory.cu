@@ -268,3 +268,19 @@ __global__ void one_bucket_holds_the_rank(const int* sums, int* out, int rank) {
   out[threadIdx.x] = bits;
 }
 void run_buckets(int* a) { one_bucket_holds_the_rank<<<1, 256>>>(a, a + 1024, a[0]); }
+
+__global__ void diagonal_of_each_row(const int* columns, const float* values, float* out) {
+  __shared__ float diagonal[8];
+  if (columns[threadIdx.x] == threadIdx.x / 32) diagonal[threadIdx.x / 32] = values[threadIdx.x];
+  __syncthreads();
+  out[threadIdx.x] = values[threadIdx.x] / diagonal[threadIdx.x / 32];
+}
+
+__global__ void highest_bit_names_an_earlier_slot(int* a) {
+  __shared__ int s[48];
+  if (threadIdx.x < 16) s[threadIdx.x] = a[threadIdx.x];
+  __syncthreads();
+  if (threadIdx.x < 16) s[16 + threadIdx.x] = s[31 - __clz(a[threadIdx.x] & 0xffff | 1)];
+  __syncthreads();
+  a[threadIdx.x] = s[16 + threadIdx.x % 16];
+}

@@ -64,3 +64,24 @@ template <typename Transform> __global__ void table_handed_to_a_policy(float* a,
   if (threadIdx.x < 4) s[threadIdx.x] = factors[threadIdx.x];
   a[threadIdx.x] = Transform::apply(s, a[threadIdx.x]);  //~ thread-order
 }
+
+template <typename T> __global__ void columns_counted_in_another_type(const T* in, float* out) {
+  __shared__ float s[256];
+  ((T*)s)[threadIdx.x * sizeof(float) / sizeof(T)] = in[threadIdx.x];
+  __syncthreads();
+  out[threadIdx.x] = s[255 - threadIdx.x];
+}
+
+template <int Width> __global__ void tail_of_each_group(const float* in, float* out) {
+  __shared__ float s[256 + 16];
+  float sum = s[threadIdx.x] = in[threadIdx.x];
+  __syncthreads();
+  if (Width > 16) s[threadIdx.x] = sum = sum + s[threadIdx.x + 16];  //~ implicit-warp-sync
+  if ((threadIdx.x & (Width - 1)) == 0) out[threadIdx.x / Width] = s[threadIdx.x];
+}
+
+template <typename Scan> __global__ void index_set_by_an_unknown_constructor(int* a) {
+  __shared__ typename Scan::Storage storage;
+  Scan scan(storage);
+  a[scan.linear_tid] = threadIdx.x;
+}

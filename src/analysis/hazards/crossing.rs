@@ -6,12 +6,24 @@
 use super::overlap::Gap;
 use super::{Finder, Pair};
 use crate::analysis::Uniformity;
-use crate::analysis::domain::{Literal, Op, Sym, Tables, Threads};
+use crate::analysis::domain::{Algebra, Int, Literal, Op, Sym, Table, Tables, Threads};
 use crate::analysis::trace::{Access, Action, Cover};
+use crate::assumption::AssumptionId;
+use crate::ir::BinaryOp;
 use crate::warp::{WARP_SIZE, warp_of};
 
 /// How many stores are searched for the reader's own.
 const MOST_STORES: usize = 64;
+
+/// Whether one of the terms is `thread & (size - 1)`, with a size that is unknown.
+fn has_rank(algebra: &Algebra, value: Int) -> bool {
+    let is_rank = |(thread, mask): (Int, Int)| {
+        thread.table != Table::ZERO && mask.constant == -1 && !mask.is_known() && !algebra.varies(mask.sym)
+    };
+    algebra.terms(value.sym).iter().any(|&(term, _)| {
+        matches!(*algebra.op(term), Op::Binary(BinaryOp::BitAnd, a, b) if is_rank((a, b)) || is_rank((b, a)))
+    })
+}
 
 impl Finder<'_, '_> {
     pub(super) fn is_shape_trusted(&self) -> bool {
@@ -51,6 +63,26 @@ impl Finder<'_, '_> {
             (is_updated || !self.reads_own_store(access, thread)) && !self.needs_large_argument(access, thread)
         };
         self.is_shape_trusted() || counts(a, t) && counts(b, u)
+    }
+
+    /// A guard on `thread & (size - 1)` keeps to aligned groups, which no witness may lay across the edge of a warp. If
+    /// only each group's first thread stores the result, what the last lanes read of the next group is not used.
+    pub(super) fn keeps_to_groups(&mut self, a: &Access, b: &Access, (t, u): Pair) -> bool {
+        let algebra = self.algebra;
+        let tests_rank =
+            |literal: &Literal| matches!(*algebra.op(literal.sym), Op::Negative(value) if has_rank(algebra, value));
+        let picks_first = |literal: &Literal| {
+            literal.holds && matches!(*algebra.op(literal.sym), Op::IsZero(value) if has_rank(algebra, value))
+        };
+        let is_spill = a.writes() != b.writes()
+            && (a.address.sym, a.address.table) == (b.address.sym, b.address.table)
+            && t.abs_diff(u) < WARP_SIZE;
+        let is_grouped = [a, b].iter().any(|access| algebra.literals(access.active).iter().any(tests_rank))
+            || is_spill && self.trace.accesses.iter().any(|it| algebra.literals(it.active).iter().any(picks_first));
+        if is_grouped {
+            self.facts.suppose_everywhere(AssumptionId::RunTimeGroups);
+        }
+        is_grouped
     }
 
     /// A library's callers may keep the `lanes` of `if (t < lanes)` within a warp.

@@ -129,6 +129,10 @@ impl Finder<'_, '_> {
                     plan.opaque.push(term.0);
                     continue;
                 }
+                // Small data is the one kind that is surely allowed, and it makes `31 - __clz(bits)` large.
+                if is_data && term.1 < 0 && matches!(algebra.op(term.0), Op::Apply(..)) {
+                    return None;
+                }
                 has_data[side] |= is_data;
                 atoms[side].extend(own?);
             }
@@ -366,7 +370,7 @@ impl Finder<'_, '_> {
         let lanes = lanes.into_iter().filter(|_| self.may_race_in_warp(first, second)).find(shows);
         let warps =
             warps.into_iter().filter(|&pair| self.may_cross_warps(first, second) && self.crosses_warps(a, b, pair));
-        let warps = { warps }.find(shows).filter(|_| !self.keeps_to_groups(a, b));
+        let warps = { warps }.find(shows).filter(|&pair| !self.keeps_to_groups(a, b, pair));
         for pair in lanes.into_iter().chain(warps) {
             let proviso = if self.is_fixed_by_block(a) { "" } else { ", for some data or arguments" };
             self.report_pair([first, second], pair, proviso);

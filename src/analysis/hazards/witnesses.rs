@@ -3,13 +3,9 @@
 use rustc_hash::FxHashSet;
 
 use super::{Finder, Pair, overlap};
-use crate::analysis::domain::{
-    Active, Atoms, Freedom, Input, Int, Literal, Op, Scale, Sym, Table, Taint, Threads, World,
-};
+use crate::analysis::domain::{Active, Freedom, Input, Int, Literal, Op, Scale, Sym, Table, Taint, Threads, World};
 use crate::analysis::trace::{self, Access, Action, Cover, Memory, Wait};
 use crate::analysis::{Debt, Defect, Fault, Reach, Witness, liveness};
-use crate::assumption::AssumptionId;
-use crate::ir::BinaryOp;
 use crate::source::Loc;
 use crate::warp::{WARP_SIZE, warp_of};
 
@@ -80,7 +76,7 @@ impl Finder<'_, '_> {
         if let Some((wait, pair)) = loose_wait.filter(|_| self.is_fixed_set(a.active) && self.is_fixed_set(b.active)) {
             self.report_loose_wait(wait, a, b, pair);
         }
-        found[1] = found[1].filter(|_| !self.keeps_to_groups(a, b));
+        found[1] = found[1].filter(|&pair| !self.keeps_to_groups(a, b, pair));
         for pair in found.into_iter().flatten() {
             self.report_pair([first, second], pair, "");
         }
@@ -108,23 +104,6 @@ impl Finder<'_, '_> {
             witness,
             debt: Debt::Unknown,
         });
-    }
-
-    /// A guard on `thread & (size - 1)` keeps to aligned groups, which no witness may lay across the edge of a warp.
-    pub(super) fn keeps_to_groups(&mut self, a: &Access, b: &Access) -> bool {
-        let algebra = self.algebra;
-        let is_rank = |term: Sym| match *algebra.op(term) {
-            Op::Binary(BinaryOp::BitAnd, a, b) => [(a, b), (b, a)].into_iter().any(|(thread, mask)| {
-                thread.table != Table::ZERO && mask.constant == -1 && !mask.is_known() && !algebra.varies(mask.sym)
-            }),
-            _ => false,
-        };
-        let tests_rank = |literal: &Literal| matches!(*algebra.op(literal.sym), Op::Negative(value) if algebra.terms(value.sym).iter().any(|term| is_rank(term.0)));
-        let is_grouped = [a, b].iter().any(|access| algebra.literals(access.active).iter().any(tests_rank));
-        if is_grouped {
-            self.facts.suppose_everywhere(AssumptionId::RunTimeGroups);
-        }
-        is_grouped
     }
 
     fn is_broadcast(&self, a: &Access, b: &Access) -> bool {
@@ -290,6 +269,8 @@ impl Finder<'_, '_> {
         };
         let by_address =
             a.address.without_sym().as_constant().is_none() && b.address.without_sym().as_constant().is_none();
+        let is_one_store = a.writes() && b.writes() && a.loc == b.loc;
+        let is_own_data = |sym: Sym| algebra.is_varying_data(sym) && algebra.class(sym, t) != algebra.class(sym, u);
         let is_shared = self.is_in_shared(a) || self.is_undeclared(a);
         let is_open = |literal: &Literal| {
             let in_both = algebra.literals(a.active).contains(literal) && algebra.literals(b.active).contains(literal);
@@ -297,8 +278,8 @@ impl Finder<'_, '_> {
             let agree = algebra.class(literal.sym, t) == algebra.class(literal.sym, u);
             match algebra.op(literal.sym) {
                 _ if traits.taint.has(Taint::ATOMIC) && !agree => false,
-                // The arm of `if (sizeof(T) == 16)` stores 16 bytes, and the array was laid out for a guess at `T`.
-                _ if a.loc == b.loc && self.tests_type_size(*literal) => false,
+                // Where one store meets itself, an equality of data is there to pick one thread.
+                Op::IsZero(value) if is_one_store && literal.holds && is_own_data(value.sym) => false,
                 _ if decided.contains(literal) => true,
                 _ if agree && in_both || !algebra.varies(literal.sym) => true,
                 _ if by_address && traits.taint.has(Taint::DATA) && (in_both || traits.freedom != Freedom::Opaque) => {
@@ -327,6 +308,7 @@ impl Finder<'_, '_> {
         let picks_one = is_update && !by_address && data_tests.count() > 1;
         !is_harmless
             && !picks_one
+            && !(is_one_store && (self.rests_on_constant(a) || self.rests_on_constant(b)))
             && algebra.literals(a.active).iter().chain(algebra.literals(b.active)).all(is_open)
             && algebra.feasible(algebra.claims(a.active, t).chain(algebra.claims(b.active, u)))
             && (self.is_warp_memory(a, b) && !a.is_atomic() || self.matters(a, t, (b, u)) && self.matters(b, u, (a, t)))
@@ -339,12 +321,21 @@ impl Finder<'_, '_> {
         algebra.terms(compared.sym).iter().any(|term| is_argument(term.0))
     }
 
-    fn tests_type_size(&self, literal: Literal) -> bool {
-        let sizes = &self.trace.type_sizes;
-        let is_of_sizes = |atoms: Atoms| atoms.iter().all(|atom| sizes.contains(atom));
-        !sizes.is_empty()
-            && !self.algebra.varies(literal.sym)
-            && self.algebra.atoms(literal.sym).is_some_and(is_of_sizes)
+    /// Whether an unknown constant sets a store's place or width, as in `if (sizeof(T) == 16) *(int4*)to = x;`. The
+    /// author has chosen it to keep the threads' stores apart.
+    fn rests_on_constant(&self, store: &Access) -> bool {
+        let algebra = self.algebra;
+        let is_constant = |atom: &Sym| {
+            algebra.input(*atom).is_some()
+                && algebra.traits(*atom).freedom == Freedom::Fixed
+                && !self.trace.regions.contains_key(atom)
+        };
+        let compares_constant = |literal: &Literal| match *algebra.op(literal.sym) {
+            Op::IsZero(value) => value.constant != 0 && algebra.traits(literal.sym).freedom == Freedom::Fixed,
+            _ => false,
+        };
+        algebra.atoms(store.address.sym).is_some_and(|atoms| atoms.iter().any(is_constant))
+            || algebra.literals(store.active).iter().any(compares_constant)
     }
 
     pub(super) fn witness_retry(&mut self, write: usize, read: usize) {

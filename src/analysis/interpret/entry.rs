@@ -204,7 +204,6 @@ impl<'u> Interpreter<'u> {
             || self.algebra.new_input(Input::Given, Traits { range: (0, i64::MAX), ..Traits::uniform(Freedom::Fixed) }),
             Int::of,
         );
-        self.trace.type_sizes.extend(name.starts_with("sizeof").then_some(value.sym));
         self.constants.insert(name.clone(), value);
         value
     }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::Interpreter;
 use super::store::Slot;
 use crate::analysis::domain::{Freedom, Int, Op, Sym, Taint, Traits};
+use crate::analysis::guesses;
 use crate::analysis::trace::{Memory, Region};
 use crate::ir::{FunctionId, Group, Name, RecordId, Type, TypeId, VarId};
 
@@ -307,6 +308,10 @@ impl Interpreter<'_> {
         let is_summary = matches!(self.algebra.op(whole.sym), Op::Apply(name, _) if name.is_empty());
         self.algebra.symbol(Op::Apply(name.clone(), [whole].into()), |algebra| {
             let traits = algebra.derived(&[whole]);
+            // A constructor that was not followed may well have set a member of such a name from `threadIdx`.
+            if traits.freedom == Freedom::Fixed && guesses::meaning_of_variable(name).is_some() {
+                return Traits { partition: algebra.tables.tiles(1), freedom: Freedom::Opaque, ..traits };
+            }
             if is_summary && algebra.varies(whole.sym) { Traits { freedom: Freedom::Opaque, ..traits } } else { traits }
         })
     }
