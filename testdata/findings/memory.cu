@@ -284,3 +284,20 @@ __global__ void highest_bit_names_an_earlier_slot(int* a) {
   __syncthreads();
   a[threadIdx.x] = s[16 + threadIdx.x % 16];
 }
+
+__global__ void step_is_the_true_size_of_the_block(const int* in, int* out) {
+  __shared__ int s[256];
+  for (int i = threadIdx.x; i < 256; i += 128) s[i] = in[blockIdx.x * 256 + i] + threadIdx.x;
+  __syncthreads();
+  out[threadIdx.x] = s[255 - threadIdx.x];
+}
+
+__global__ void row_is_cut_to_its_length(const int* in, int* out, int n) {
+  __shared__ int s[4][64];
+  const int length = min(16, n) * 4;
+  if (threadIdx.x < length) s[0][threadIdx.x] = in[threadIdx.x];
+  if (threadIdx.x < length) s[1][threadIdx.x] = in[n + threadIdx.x];
+  __syncthreads();
+  out[threadIdx.x] = s[threadIdx.x / 64][threadIdx.x % 64];
+}
+void run_rows(int* a, int n) { row_is_cut_to_its_length<<<1, 128>>>(a, a + 1024, n); }

@@ -85,3 +85,19 @@ template <typename Scan> __global__ void index_set_by_an_unknown_constructor(int
   Scan scan(storage);
   a[scan.linear_tid] = threadIdx.x;
 }
+
+template <typename T> __global__ void shape_from_an_accessor(torch::PackedTensorAccessor32<T, 2> rows, float* out) {
+  __shared__ float first[4];
+  for (int row = blockIdx.x; row < rows.size(0); row += gridDim.x) {
+    __syncthreads();
+    if (threadIdx.x < 4) first[threadIdx.x] = rows[row][threadIdx.x];
+    out[row * blockDim.x + threadIdx.x] = first[0] + first[3];  //~ thread-order
+  }
+}
+
+template <bool Paged> __global__ void flags_that_exclude_each_other(int* a) {
+  constexpr bool bulk = !Paged;
+  if (!bulk || (threadIdx.x % 32 == 0 && a[0] > 0)) {
+    if constexpr (Paged) a[1 + threadIdx.x] = __shfl_sync(~0u, a[1 + threadIdx.x], 0);
+  }
+}

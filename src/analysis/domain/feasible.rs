@@ -96,7 +96,10 @@ impl Solver<'_> {
                 self.pending.extend(other.map(|other| (other, thread)));
                 true
             }
-            (&Op::Both(known, _), true) => !known.is_known(),
+            (&Op::Both(a, b), true) => {
+                self.pending.extend([a, b].into_iter().filter_map(|half| Some((algebra.literal(half)?, thread))));
+                !a.is_known()
+            }
             (&Op::Both(a, b), false) => {
                 self.denials.push(([a, b], thread));
                 true

@@ -221,6 +221,19 @@ impl Algebra {
         self.add(common, chosen)
     }
 
+    /// `min(a, b)`, or else `max(a, b)`, with the narrower range that this has.
+    pub fn extreme(&mut self, a: Int, b: Int, is_least: bool) -> Int {
+        let is_less = self.binary(BinaryOp::Lt, a, b);
+        let chosen = if is_least { self.select(is_less, a, b) } else { self.select(is_less, b, a) };
+        if let ([(choice, 1)], Table::ZERO, 0) = (&self.terms(chosen.sym)[..], chosen.table, chosen.constant)
+            && matches!(self.op(*choice), Op::Select(cond, ..) if *cond == is_less)
+        {
+            let (a, b) = (self.range(a), self.range(b));
+            self.bound(*choice, if is_least { (i64::MIN, a.1.min(b.1)) } else { (a.0.max(b.0), i64::MAX) });
+        }
+        chosen
+    }
+
     /// The terms that both values have, and their table if it is the same.
     pub fn common_part(&mut self, a: Int, b: Int) -> Int {
         let others = self.terms(b.sym);

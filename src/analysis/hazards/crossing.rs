@@ -36,7 +36,9 @@ impl Finder<'_, '_> {
         if self.is_handed_over(first, second) {
             return false;
         }
-        if self.is_shape_trusted() {
+        // A loop whose step is the true size of the block overlaps itself in any larger one.
+        let is_one_store = first != second && a.writes() && a.loc == b.loc && b.writes();
+        if self.is_shape_trusted() && (self.attempt.shape.proved || !is_one_store) {
             return true;
         }
         let is_for_warps = [a, b].iter().any(|access| access.writes() && self.is_slot_of_warp(access));

@@ -167,12 +167,7 @@ impl<'u> Interpreter<'u> {
         let bits = |function: fn(u32) -> u32| move |value: i64| i64::from(function(value as u32));
         let count: &dyn Fn(i64) -> i64 = match (meaning, args) {
             (Some(Meaning::Min | Meaning::Max), &[a, b]) if !is_float => {
-                let is_less = self.algebra.binary(BinaryOp::Lt, a, b);
-                return if meaning == Some(Meaning::Min) {
-                    self.algebra.select(is_less, a, b)
-                } else {
-                    self.algebra.select(is_less, b, a)
-                };
+                return self.algebra.extreme(a, b, meaning == Some(Meaning::Min));
             }
             (Some(Meaning::Multiply), &[a, b]) => return self.algebra.multiply(a, b),
             (Some(Meaning::AwaitGrid), _) => return Int::ZERO,

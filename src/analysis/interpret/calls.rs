@@ -74,6 +74,9 @@ impl<'u> Interpreter<'u> {
                 None if self.is_builtin(call, name) => return self.builtin(expr, call, name, object),
                 None if let Some(result) = self.call_undecided(expr, call, candidates, discarded) => return result,
                 None if self.is_pure_whichever(call, candidates) => return self.pure_call(call, name, candidates),
+                None if let Some(extent) = self.tensor_extent(call, name, object.as_ref()) => {
+                    return Value::Int(extent);
+                }
                 None => return self.unknown_call(expr, call, name, object, discarded),
             },
         };

@@ -3,7 +3,7 @@
 use super::Interpreter;
 use super::footprints::By;
 use super::value::{Party, Place, Target, Value};
-use crate::analysis::domain::{Int, Threads};
+use crate::analysis::domain::{Input, Int, Threads};
 use crate::analysis::survey::Site;
 use crate::analysis::trace::{Action, Cover};
 use crate::builtins::{self, Builtin, Effect, Meaning};
@@ -89,6 +89,17 @@ impl<'u> Interpreter<'u> {
             _ => return None,
         };
         Some(Value::Int(result))
+    }
+
+    /// `size(axis)` or `stride(axis)` of a kernel's argument, which is how PyTorch's accessors give their shape.
+    pub(super) fn tensor_extent(&mut self, call: &'u Call, name: &Name, object: Option<&Place>) -> Option<Int> {
+        let ([axis], "size" | "stride") = (&call.args[..], &**name) else { return None };
+        let Value::Int(tensor) = self.peek(object?) else { return None };
+        if self.root.is_library(self.unit) || self.algebra.input(tensor.sym) != Some(Input::Given) {
+            return None;
+        }
+        let axis = self.number(axis);
+        Some(self.algebra.apply(name, &[tensor, axis]))
     }
 
     /// 1 for one lane of each warp. Any lane may be chosen, and the first stands for it.
