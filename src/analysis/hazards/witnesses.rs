@@ -271,6 +271,7 @@ impl Finder<'_, '_> {
             a.address.without_sym().as_constant().is_none() && b.address.without_sym().as_constant().is_none();
         let is_one_store = a.writes() && b.writes() && a.loc == b.loc;
         let is_own_data = |sym: Sym| algebra.is_varying_data(sym) && algebra.class(sym, t) != algebra.class(sym, u);
+        let may_be_laid_apart = is_one_store || a.writes() && b.writes() && a.address.sym != b.address.sym;
         let is_shared = self.is_in_shared(a) || self.is_undeclared(a);
         let is_open = |literal: &Literal| {
             let in_both = algebra.literals(a.active).contains(literal) && algebra.literals(b.active).contains(literal);
@@ -308,7 +309,7 @@ impl Finder<'_, '_> {
         let picks_one = is_update && !by_address && data_tests.count() > 1;
         !is_harmless
             && !picks_one
-            && !(is_one_store && (self.rests_on_constant(a) || self.rests_on_constant(b)))
+            && !(may_be_laid_apart && (self.rests_on_constant(a) || self.rests_on_constant(b)))
             && algebra.literals(a.active).iter().chain(algebra.literals(b.active)).all(is_open)
             && algebra.feasible(algebra.claims(a.active, t).chain(algebra.claims(b.active, u)))
             && (self.is_warp_memory(a, b) && !a.is_atomic() || self.matters(a, t, (b, u)) && self.matters(b, u, (a, t)))
