@@ -49,15 +49,14 @@ impl Accounts<'_> {
             if !may_call || is_lowered && !has_branch {
                 return None;
             }
-            let sees = audience
-                .get_or_insert_with(|| files.iter().flat_map(|file| project.audience(*file, key)).collect())
-                .contains(&file);
-            sees.then(|| project.mentions_in(id, key))?.find(|span| {
+            let audience =
+                audience.get_or_insert_with(|| files.iter().flat_map(|file| project.audience(*file, key)).collect());
+            audience.contains(&file).then(|| project.mentions_in(id, key))?.find(|span| {
                 let is_unseen = match self.active_in(*span).next() {
                     Some(_) => !is_lowered,
                     None => self.some_build_keeps(item, *span),
                 };
-                is_unseen && self.may_mean(*span, key)
+                is_unseen && self.may_mean(*span, key, audience)
             })
         })
     }
@@ -75,13 +74,15 @@ impl Accounts<'_> {
         !suppose::tests_target(project, span, skipped) && suppose::tests(project, span, skipped, is_open)
     }
 
-    /// Whether a word is that name, or a macro that holds it. The macros of files that no unit has beside it do not count.
-    fn may_mean(&self, word: Span, name: Key) -> bool {
+    /// Whether a word is that name, or a macro that holds it. A macro counts only if some file of the name's audience
+    /// has it beside the word.
+    fn may_mean(&self, word: Span, name: Key, audience: &FxHashSet<FileId>) -> bool {
         let (project, written) = (self.project, Key::of(self.project.sources.bytes(word)));
         if written == name {
             return true;
         }
-        let beside = project.closure_of(project.includers(word.file));
+        let beside =
+            project.closure_of(project.includers(word.file).into_iter().filter(|it| audience.contains(it)).collect());
         let defines = Vec::from_iter(beside.into_iter().flat_map(|file| &project.scan(file).defines));
         let (mut pending, mut seen) = (vec![written], FxHashSet::default());
         while let Some(key) = pending.pop() {

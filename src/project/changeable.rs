@@ -128,7 +128,19 @@ impl<'p> Changeable<'p> {
     pub fn uses_in(&self, code: Span) -> Vec<(Span, Change)> {
         let words = self.tokens(code).take_while(|_| !self.names.is_empty()).filter(Token::is_word);
         let at = |word: &Token| Span { start: word.start, end: word.end(), ..code };
-        words.filter_map(|word| Some((at(&word), *self.names.get(&Key::of(word.text))?))).collect()
+        let uses = words.filter_map(|word| Some((at(&word), *self.names.get(&Key::of(word.text))?)));
+        uses.filter(|(word, _)| !self.is_type_parameter(*word)).collect()
+    }
+
+    /// Whether a word names a parameter of the template that it is in, and so not what is declared outside.
+    fn is_type_parameter(&self, word: Span) -> bool {
+        let Some(item) = self.project.scan(word.file).item_at(word.start) else { return false };
+        let head = Vec::from_iter(self.tokens(Span { start: item.at.start, end: item.name_at.start, ..word }));
+        head.windows(3).any(|part| {
+            (part[0].is("typename") || part[0].is("class"))
+                && part[1].text == self.project.sources.bytes(word)
+                && matches!(part[2].text, b"," | b">" | b"=")
+        })
     }
 
     /// Whether the block of a launch is made from one of them, or in code that only some builds have.

@@ -9,7 +9,8 @@ use super::taint::{Holders, Taint, Through, reach_of, test_of};
 use crate::analysis::Uniformity;
 use crate::builtins::Effect;
 use crate::ir::{
-    BinaryOp, Expr, ExprKind, Function, Node, Space, Special, Stmt, StmtKind, Storage, Type, UnaryOp, Unit, variables,
+    BinaryOp, Expr, ExprKind, Function, Node, Space, Special, Stmt, StmtKind, Storage, Type, UnaryOp, Unit, Variable,
+    variables,
 };
 use crate::project::changeable::{Change, Changeable};
 use crate::source::{Loc, Span};
@@ -68,14 +69,26 @@ impl Uses {
     fn of(changeable: &Changeable, unit: &Unit) -> Self {
         let mut texts = FxHashSet::from_iter(unit.launches.iter().map(|it| it.span));
         texts.extend(unit.variables.iter().filter_map(|it| Some(it.default.as_ref()?.loc.span)));
+        // A local, or a field, may be called as something else in the tree is.
+        let is_local = |it: &&Variable| matches!(it.storage, Storage::Local | Storage::Param);
+        let end_of = |loc: Loc| loc.in_macro.is_none().then_some((loc.span.file, loc.span.end));
+        let mut locals = FxHashSet::from_iter(unit.variables.iter().filter(is_local).filter_map(|it| end_of(it.loc)));
+        let mut fields = FxHashSet::default();
         for function in &unit.functions {
             texts.insert(function.span);
             Node::Stmt(&function.body).walk_exprs(&mut |expr| {
+                match expr.kind {
+                    ExprKind::Var(var) if is_local(&&unit[var]) => locals.extend(end_of(expr.loc)),
+                    ExprKind::Member { .. } => fields.extend(end_of(expr.loc)),
+                    _ => {}
+                }
                 // A field's own initialiser stands in its class.
                 texts.extend((!function.span.contains(expr.loc.span)).then_some(expr.loc.span));
             });
         }
         let mut uses = Vec::from_iter(texts.into_iter().flat_map(|text| changeable.uses_in(text)));
+        uses.retain(|(word, _)| !locals.contains(&(word.file, word.end)));
+        uses.iter_mut().filter(|(word, _)| fields.contains(&(word.file, word.end))).for_each(|it| it.1 = Change::Type);
         uses.sort_unstable();
         Uses(uses)
     }

@@ -79,6 +79,15 @@ fn a_macro_of_an_unrelated_file_names_no_caller() {
 }
 
 #[test]
+fn a_macro_that_only_another_unit_has_beside_a_header_names_no_caller() {
+    let main = "#include \"api.h\"\n__device__ int vote(int x) { return __ballot(x); }\n";
+    let main = format!("{main}{}", kernel("\n  out[threadIdx.x] = vote(in[threadIdx.x]);\n", "64"));
+    let header = "#ifdef OLD_API\nint table[] = {ASK};\n#endif\n";
+    let other = "#include \"api.h\"\n#define ASK vote(1)\n";
+    assert_eq!(assumed(&[("main.cu", &main), ("api.h", header), ("other.cu", other)]), [""; 0]);
+}
+
+#[test]
 fn an_instance_with_nothing_to_mend_does_not_leave_the_shape_a_guess() {
     let source = "template <int STEPS> __global__ void fold(int* out, const int* in) {
   __shared__ volatile int s[1026];

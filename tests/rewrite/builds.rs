@@ -241,6 +241,16 @@ fn a_changeable_number_is_followed_wherever_it_goes() {
 }
 
 #[test]
+fn a_local_is_not_taken_for_a_changeable_namesake() {
+    let head = format!(
+        "{}\nnamespace other {{ const int t = LIMIT, x = LIMIT; }}",
+        twins("#define LIMIT 5", "#define LIMIT 32")
+    );
+    let body = "\n  const int t = threadIdx.x;\n  if (t < 32) out[t] = __shfl(in[t], 0);\n";
+    assert!(migrated(&format!("{head}\n{}", kernel(body, "64")), &[]).contains("warp.shfl(in[t], 0)"));
+}
+
+#[test]
 fn an_argument_that_another_build_changes_gets_a_ballot() {
     let source = "#include \"harness.h\"
 #ifndef LIMIT

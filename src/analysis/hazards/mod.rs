@@ -43,7 +43,7 @@ use crate::warp::warp_of;
 const WINDOW: usize = 160;
 /// How many more a rewrite's search looks at. Past any of these limits no fix is safe.
 const MOST_LOOKBACK: usize = 4000;
-const MOST_HAZARDS: usize = 3000;
+const MOST_HAZARDS: usize = 12_000;
 const MOST_PAIRS: usize = 200_000;
 
 /// A finished run.

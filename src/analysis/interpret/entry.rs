@@ -3,6 +3,7 @@
 use super::Interpreter;
 use super::calls::Arguments;
 use super::value::{Object, Place, Value};
+use crate::analysis::Shape;
 use crate::analysis::domain::{Freedom, Input, Int, Taint, Traits};
 use crate::analysis::guesses::{self, Meaning};
 use crate::assumption::AssumptionId;
@@ -191,14 +192,19 @@ impl<'u> Interpreter<'u> {
             }
         }
         let function = self.frames.last().map_or(&self.unit[self.root.function], |frame| frame.function);
-        let guess = match guesses::counts_all_threads(self.unit, function, name) {
-            true => Some(self.shape.threads().into()),
-            false => guesses::constant(name, self.shape),
+        let guess_for = |shape: Shape| match guesses::counts_all_threads(self.unit, function, name) {
+            true => Some(shape.threads().into()),
+            false => guesses::constant(name, shape),
         };
+        let guess = guess_for(self.shape);
+        let follows_block = guess != guess_for(Shape { extents: self.shape.extents.map(|it| it + 1), ..self.shape });
         if let Some(guess) = guess {
             // The template arguments of a function that nothing calls are its callers' to choose.
             let id = if self.root.is_library(self.unit) { AssumptionId::Callers } else { AssumptionId::NamedValue };
-            self.suppose(id.that(format!("`{name}` is {guess}, or the code is laid out alike for its other values")));
+            self.suppose(id.that(match follows_block {
+                true => format!("`{name}` follows the size of the block, as its name suggests"),
+                false => format!("`{name}` is {guess}, or the code is laid out alike for its other values"),
+            }));
         }
         let value = guess.map_or_else(
             || self.algebra.new_input(Input::Given, Traits { range: (0, i64::MAX), ..Traits::uniform(Freedom::Fixed) }),

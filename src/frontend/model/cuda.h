@@ -138,7 +138,9 @@ enum cudaMemcpyKind {
   cudaMemcpyHostToHost, cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaMemcpyDefault
 };
 typedef struct CUstream_st *cudaStream_t, *CUstream;
+enum { cudaStreamDefault, cudaStreamNonBlocking };
 typedef struct CUevent_st* cudaEvent_t;
+enum { cudaEventDefault, cudaEventBlockingSync, cudaEventDisableTiming };
 typedef struct cudaArray* cudaArray_t;
 struct cudaExtent { size_t width, height, depth; };
 struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
