@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::assumptions::assumptions;
-use super::builds::{is_redefined, macros_in};
+use super::assumptions::{assumptions, one_definition};
 use super::draft::Draft;
 use super::plan::Planner;
 use super::syntax::{Body, Node, Patch, print, text, words};
+use super::twins::{is_redefined, macros_in};
 use super::{Attempt, ChangeSet, Edit, Refusal, Safety, guarded};
-use crate::assumption::AssumptionId;
 use crate::ir::Macro;
 use crate::source::{Loc, Span};
 
@@ -134,9 +133,13 @@ fn edit_function(
         opened.extend(used.filter(|known| uses(&new, known) < uses(sources.bytes(body), known)));
         share.edits.push(trimmed(body, sources.bytes(body), &new));
     }
-    for known in opened.into_iter().filter(|known| is_redefined(sources, draft.unit, known)) {
-        let clause = format!("no build takes another definition of `{}`", known.name);
-        draft.assumptions.insert(AssumptionId::BuildMacros.that(clause));
+    for known in opened {
+        if draft.program.builds.twins.ambiguous.contains(&(draft.function.key, known.name.clone())) {
+            let reason =
+                format!("`{}` must be expanded, and its file is included with several definitions", known.name);
+            return Err(Refusal::new(reason, "make the change in each definition"));
+        }
+        draft.assumptions.extend(is_redefined(sources, draft.unit, known).then(|| one_definition(&known.name)));
     }
     let mut done = 0;
     let mut patches: Vec<_> = draft.speller.patches().filter(|patch| patch.usage.is_none()).collect();

@@ -9,6 +9,7 @@ use super::inactive::steering_tests;
 use super::warp::WARP;
 use crate::assumption::{Assumption, AssumptionId};
 use crate::ir::{Expr, ExprKind, Intrinsic, Node, Operation, Role, Storage, Templating, Type};
+use crate::sema::graph::reachable;
 use crate::source::{Loc, Sources, Span};
 
 pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
@@ -65,6 +66,10 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
             AssumptionId::BuildMacros.that(format!("no build compiles the skipped `{code}` in {file} for `{name}`"))
         }));
     }
+    let (twins, key) = (&draft.program.builds.twins, draft.function.key);
+    let callers = reachable([key], |key| draft.program.callers(key).map(|(_, caller)| caller));
+    let steering = callers.iter().filter_map(|it| twins.steering.get(it)).filter(|_| moves_code || draft.names_lanes);
+    found.extend(steering.chain(twins.entangled.get(&key).filter(|_| moves_code)).map(|name| one_definition(name)));
     if draft.names_lanes {
         let unchanged = |test| AssumptionId::BuildMacros.that(format!("no build changes the outcome of `{test}`"));
         found.extend(steering_tests(draft.program, draft.function.key).into_iter().map(unchanged));
@@ -73,6 +78,10 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
         found.push(AssumptionId::Dialect.that("the build can use C++17, as cooperative_groups.h needs"));
     }
     found
+}
+
+pub fn one_definition(name: &str) -> Assumption {
+    AssumptionId::BuildMacros.that(format!("no build takes another definition of `{name}`"))
 }
 
 fn file_name(sources: &Sources, code: Span) -> impl Display {

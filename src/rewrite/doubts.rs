@@ -1,6 +1,7 @@
 //! Finds the code whose values may be other than the analysis saw: in another build, by code that is not in sight, or
 //! where it took a dividend not to be negative.
 
+use bstr::ByteSlice;
 use rustc_hash::FxHashSet;
 
 use super::Input;
@@ -9,11 +10,11 @@ use super::taint::{Holders, Taint, Through, reach_of, test_of};
 use crate::analysis::Uniformity;
 use crate::builtins::Effect;
 use crate::ir::{
-    BinaryOp, Expr, ExprKind, Function, Node, Space, Special, Stmt, StmtKind, Storage, Type, UnaryOp, Unit, Variable,
-    variables,
+    BinaryOp, Expr, ExprKind, Function, Node, Space, Special, Stmt, StmtKind, Storage, Type, UnaryOp, Unit, VarId,
+    Variable, variable, variables,
 };
 use crate::project::changeable::{Change, Changeable};
-use crate::source::{Loc, Span};
+use crate::source::{Loc, Sources, Span};
 
 /// What is in doubt in one function.
 #[derive(Default)]
@@ -27,6 +28,8 @@ pub struct Doubt {
     pub steered: Vec<Span>,
     /// The code under a test on which threads may part in other ways than the analysis saw.
     pub parted: Vec<Span>,
+    /// The stores to a shared array that also read it at an index that only such a value sets apart from theirs.
+    pub shifted: Vec<Span>,
 }
 
 #[derive(Default)]
@@ -103,9 +106,13 @@ impl Uses {
     }
 
     /// Whether a template may get one of the names for an argument.
-    fn reach_a_template(&self, unit: &Unit, run: &[&Function]) -> bool {
+    fn reach_a_template(&self, sources: &Sources, unit: &Unit, run: &[&Function]) -> bool {
+        let callee = |launch: Span| {
+            let length = sources.bytes(launch).find("<<").map_or(launch.end - launch.start, |it| it as u32);
+            Span { end: launch.start + length, ..launch }
+        };
         let mut found =
-            unit.launches.iter().any(|it| self.spells(it.span, Change::Type) && is_template(&unit[it.kernel]));
+            unit.launches.iter().any(|it| is_template(&unit[it.kernel]) && self.spells(callee(it.span), Change::Type));
         for function in run {
             let head = Span { end: function.key.span.start, ..function.span };
             found |= is_template(function) && self.spells(head, Change::Number);
@@ -141,7 +148,7 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
     let reshaped = FxHashSet::from_iter(launches.map(|launch| &unit[launch.kernel].name));
 
     // An instance has a number where its template names a parameter.
-    let is_given = uses.reach_a_template(unit, &run);
+    let is_given = uses.reach_a_template(input.sources, unit, &run);
     let given = FxHashSet::from_iter(run.iter().flat_map(|it| &it.template_values).map(|(name, _)| name.as_bytes()));
     let is_parameter = |expr: &Expr| match expr.kind {
         ExprKind::Var(var) => unit[var].storage == Storage::TemplateParam,
@@ -192,6 +199,9 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
         let mut doubt = Doubt { name, has_doubtful_values: is_reshaped, is_reshaped, ..Doubt::default() };
         Node::Stmt(&function.body).walk(&mut |node| {
             doubt.has_doubtful_values |= matches!(node, Node::Expr(expr) if doubtful.holds(expr));
+            if let Node::Expr(expr) = node {
+                doubt.shifted.extend(is_shifted(unit, expr, &doubtful).then_some(expr.loc.span));
+            }
             let Some(test) = test_of(node) else { return };
             let (reach, is_doubtful) = (reach_of(function, node), is_reshaped || doubtful.reaches(test));
             let agreement = input.facts.conditions.get(&test.loc);
@@ -208,6 +218,20 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
         }
     }
     doubts
+}
+
+fn is_shifted(unit: &Unit, store: &Expr, doubtful: &Taint) -> bool {
+    let ExprKind::Assign { target, value, .. } = &store.kind else { return false };
+    let ExprKind::Index { base: array, index: own } = &target.kind else { return false };
+    let is_shared = |it: &VarId| unit[*it].storage == Storage::Shared || unit[*it].volatile;
+    let Some(array) = variable(array).filter(is_shared) else { return false };
+    let mut found = false;
+    Node::Expr(value).walk_exprs(&mut |read| {
+        if let ExprKind::Index { base, index } = &read.kind {
+            found |= variable(base) == Some(array) && doubtful.reaches(index) && !doubtful.reaches(own);
+        }
+    });
+    found
 }
 
 fn is_template(function: &Function) -> bool {

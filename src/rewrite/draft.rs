@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::builds::macros_in;
 use super::effects::FunctionEffects;
 use super::groups::Groups;
 use super::inactive::inactive_in;
@@ -13,6 +12,7 @@ use super::syntax::{
     Body, Kind, Layout, Lexed, NameId, Node, Piece, Speller, Test, Text, Token, TokenKind, TypeName, build,
     element_type, scalar_type, text, words,
 };
+use super::twins::{macros_in, skipped_definitions};
 use super::warp::{Merged, Task};
 use super::{Attempt, Edit, Refusal};
 use crate::assumption::Assumption;
@@ -87,7 +87,8 @@ impl<'a> Draft<'a> {
         let body = build(&mut speller, program.facts, &function.body);
         let mut taken: FxHashSet<_> = words(sources.bytes(function.span)).map(<[u8]>::to_vec).collect();
         for definition in macros_in(sources, unit, function.span) {
-            taken.extend(words(sources.bytes(definition.span)).map(<[u8]>::to_vec));
+            let texts = skipped_definitions(sources, unit, definition).map(|twin| twin.text);
+            taken.extend(texts.chain([sources.bytes(definition.span)]).flat_map(words).map(<[u8]>::to_vec));
         }
         let mut effects = FunctionEffects::of(program.sema(unit), function);
         program

@@ -20,6 +20,7 @@ mod program;
 mod syntax;
 mod taint;
 mod tidy;
+mod twins;
 mod warp;
 
 use std::collections::BTreeSet;

@@ -1,8 +1,9 @@
 //! Gives a function one more parameter, with a default for the callers that need no change.
 
-use super::builds::skipped_twins;
 use super::draft::Draft;
+use super::inactive::inactive_in;
 use super::syntax::{Arguments, CallEdit, Lexed, Patch, Text, text, words};
+use super::twins::skipped_twins;
 use super::warp::FULL_MASK;
 use super::{Attempt, Edit, Refusal};
 use crate::ir::{self, Call, Expr, ExprKind, Function, Name, Role, Space, Templating, Type, Unit, VarId};
@@ -111,7 +112,10 @@ pub fn add_parameter(draft: &mut Draft, ty: &'static str, name: &str, default: &
     let is_operator = function.name.starts_with("operator") && &*function.name != "operator()";
     let is_variadic =
         sources.tokens(Span { end: function.body.loc.span.start, ..function.span }).any(|token| token.is("..."));
+    let head = Span { start: function.key.span.end, end: function.body.loc.span.start, ..function.span };
+    let has_optional_parameter = inactive_in(draft.unit, function).any(|region| head.contains(region));
     if function.space == Space::Kernel
+        || has_optional_parameter
         || matches!(function.role, Role::Constructor | Role::Destructor)
         || is_operator
         || is_variadic

@@ -117,7 +117,7 @@ impl<'a> Program<'a> {
     /// A barrier that only another build has, in a function or in what it calls.
     pub fn barrier_in_other_builds(&self, key: Loc) -> Option<Span> {
         let is_below = |holder: Loc| reachable([holder], |it| self.callers(it).map(|(_, by)| by)).contains(&key);
-        self.builds.barriers.iter().find(|(holder, _)| is_below(**holder)).map(|(_, barrier)| *barrier)
+        self.builds.twins.barriers.iter().find(|(holder, _)| is_below(**holder)).map(|(_, barrier)| *barrier)
     }
 
     /// The other functions of that name, in any class or namespace.

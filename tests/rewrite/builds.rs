@@ -304,3 +304,53 @@ fn a_barrier_that_another_build_adds_to_a_callee_costs_a_lift_its_safety() {
     let macros = twins("#define mark(out) __syncthreads()", "#define mark(out) out[threadIdx.x] = 1");
     assert_eq!(ids(&macros).as_deref(), Some("build-macros"));
 }
+
+#[test]
+fn a_twin_that_jumps_or_names_a_local_or_adds_a_destructor_is_assumed_away() {
+    let assumption = |head: &str, body: &str| {
+        let report = Project::of(&[("main.cu", format!("{head}\n{}", kernel(body, "64")))]).report(&[]);
+        report["findings"][0]["fix"]["assumptions"][0].as_str().unwrap_or_default().to_owned()
+    };
+    let lifted = |first: &str, then: &str| {
+        format!("\n  if (threadIdx.x < n) {{\n    {first}\n    __syncthreads();\n    {then}\n  }}\n")
+    };
+    let traced = lifted("int mine = in[threadIdx.x];\n    out[threadIdx.x] = mine;", "TRACE(n);");
+    assert!(
+        assumption(&twins("#define TRACE(x) printf(\"%d\", mine)", "#define TRACE(x)"), &traced).contains("`TRACE`")
+    );
+    assert_eq!(assumption(&twins("#define TRACE(mine) printf(\"%d\", mine)", "#define TRACE(x)"), &traced), "");
+
+    let vote = "\n  CHECK(in[threadIdx.x]);\n  out[threadIdx.x] = __ballot(1);\n  __syncthreads();\n";
+    assert!(assumption(&twins("#define CHECK(c) if (!(c)) return", "#define CHECK(c)"), vote).contains("`CHECK`"));
+    assert_eq!(assumption(&twins("#define CHECK(c) assert(c)", "#define CHECK(c)"), vote), "");
+
+    let probe = "struct Probe {\n  int* at;\n#ifdef OTHER\n  __device__ ~Probe() { atomicAdd(at, 1); }\n#endif\n};";
+    assert!(assumption(probe, &lifted("Probe probe{out};", "probe.at[threadIdx.x] = 1;")).contains("`Probe`"));
+}
+
+#[test]
+fn slots_that_a_callee_reads_in_another_build_stay_in_memory() {
+    let head = "#define FIRST 16\n__device__ void dump(int* out, volatile int* s) {\n#ifdef DUMP\n  out[1] = s[16];\n#endif\n}";
+    let source = format!("{head}\n{}", kernel(&tail("  if (t == 0) dump(out, s);\n"), "64"));
+    assert!(!migrated(&source, &[]).contains("cg::reduce"));
+}
+
+#[test]
+fn a_header_that_is_included_with_two_operators_keeps_its_macro() {
+    let fold = "__device__ void NAME(volatile int* s, int t) {\n  for (int d = 16; d > 0; d /= 2) s[t] = OP(s[t], s[t + d]);\n}\n";
+    let include = |name: &str, op: &str| {
+        format!("#define NAME {name}\n#define OP(a, b) {op}\n#include \"fold.inl\"\n#undef NAME\n#undef OP\n")
+    };
+    let body = "
+  __shared__ int sums[48], tops[48];
+  const int t = threadIdx.x;
+  sums[t] = tops[t] = in[t];
+  __syncthreads();
+  if (t < 16) sum(sums, t), top(tops, t);
+  if (t == 0) out[blockIdx.x] = sums[0] + tops[0];
+";
+    let main = include("sum", "a + b") + &include("top", "(a + b < a ? -1 : a + b)") + &kernel(body, "32");
+    let project = Project::of(&[("main.cu", &main[..]), ("fold.inl", fold)]);
+    assert_eq!(project.run(&["apply"]).status, Some(0));
+    assert!(project.text("fold.inl").contains("OP(s[t], s[t + d])"), "{}", project.text("fold.inl"));
+}

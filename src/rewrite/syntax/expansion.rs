@@ -5,7 +5,7 @@
 use super::{Speller, Text, text};
 use crate::ir::Macro;
 use crate::project::macros::{Definition, Macros, Token, expand};
-use crate::rewrite::builds::macros_in;
+use crate::rewrite::twins::macros_in;
 use crate::rewrite::{Attempt, Refusal};
 use crate::source::{FileId, Sources, Span};
 
