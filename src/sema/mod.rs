@@ -5,6 +5,7 @@
 pub mod constant;
 mod effects;
 pub mod graph;
+mod outputs;
 mod variables;
 
 use std::cell::RefCell;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 pub use self::effects::Effects;
+pub use self::outputs::pointer_in;
 pub use self::variables::{Usage, Usages, holders};
 use crate::ir::{Function, Unit};
 

@@ -53,14 +53,15 @@ pub fn holders(unit: &Unit, lvalue: &Expr) -> Vec<VarId> {
 impl<'u> Sema<'u> {
     /// Those of the function's lambdas are among them.
     pub fn usages(&self, function: &'u Function) -> Usages<'u> {
-        let mut survey = Survey { sema: self, function, usages: Usages::default(), in_lambda: false };
+        let mut survey = Survey { sema: self, function, usages: Usages::default(), in_lambda: false, lent: Vec::new() };
         survey.node(Node::Stmt(&function.body), function.body.loc.span);
         survey.usages
     }
 
     /// The arguments that a call may assign to.
     pub fn changed_by<'c>(&self, call: &'c Call) -> impl Iterator<Item = &'c Expr> {
-        call.args.iter().enumerate().filter(|(at, _)| self.passing(call, *at).written).map(|(_, arg)| arg)
+        let changed = |(at, arg)| self.output_of(call, at).or(self.passing(call, at).written.then_some(arg));
+        call.args.iter().enumerate().filter_map(changed)
     }
 
     fn passing(&self, call: &Call, index: usize) -> Passing {
@@ -93,6 +94,8 @@ struct Survey<'s, 'u> {
     function: &'u Function,
     usages: Usages<'u>,
     in_lambda: bool,
+    /// The variables whose addresses are passed for a result alone.
+    lent: Vec<&'u Expr>,
 }
 
 impl<'u> Survey<'_, 'u> {
@@ -175,7 +178,10 @@ impl<'u> Survey<'_, 'u> {
         }
         match &expr.kind {
             ExprKind::Var(var) => self.usage(*var).mentions.push(expr),
-            ExprKind::Unary(UnaryOp::AddressOf, lvalue) => self.escape(lvalue),
+            ExprKind::Unary(UnaryOp::AddressOf, lvalue) => match self.lent.iter().any(|it| std::ptr::eq(*it, &**lvalue)) {
+                true => self.write(lvalue),
+                false => self.escape(lvalue),
+            },
             ExprKind::Binary(BinaryOp::Shr, stream, target) if self.may_be_stream(stream) => self.write(target),
             ExprKind::Lost { names, .. } => self.lose(names, expr.loc.span),
             ExprKind::Lambda { function, captures } => {
@@ -226,6 +232,7 @@ impl<'u> Survey<'_, 'u> {
             }
         }
         for (index, arg) in call.args.iter().enumerate() {
+            self.lent.extend(self.sema.output_of(call, index));
             if holders(unit, arg).is_empty() {
                 continue;
             }

@@ -70,6 +70,19 @@ fn a_helper_may_set_the_shape_through_a_reference() {
 }
 
 #[test]
+fn a_helper_may_set_the_shape_through_a_pointer() {
+    let after = |helper: &str, call: &str, wanted| {
+        assert_blocks(&format!("{helper} void f(int n) {{ int g, b = 8; {call}; k<<<g, b>>>(); }}"), wanted);
+    };
+    after("void s(int n, int* g, int* b) { *b = 256; *g = n / *b; }", "s(n, &g, &b)", &["256, 1, 1"]);
+    after("void s(int n, int* b) { if (n) return; *b *= 4; }", "s(n, &b)", &["8, 1, 1", "32, 1, 1"]);
+    after("void s(int n, int* b) { while (n--) *b *= 2; }", "s(n, &b)", &["8?, 1, 1"]);
+    after("int* kept; void s(int* b) { *b = 256; kept = b; }", "s(&b); *kept = 5", &["8?, 1, 1"]);
+    after("void s(int* a, int* b) { *b = 256; *a = 5; }", "s(&b, &b)", &["8?, 1, 1"]);
+    assert_blocks("void s(dim3* b) { b->y = 4; } void f() { dim3 b(8); s(&b); k<<<1, b>>>(); }", &["8, 4, 1"]);
+}
+
+#[test]
 fn a_const_field_counts_if_every_object_has_the_same() {
     let of =
         |class: &str, wanted| assert_blocks(&format!("{class} public: void f() {{ k<<<1, n>>>(); }} }};"), &[wanted]);

@@ -9,7 +9,7 @@ use crate::ir::{
     BinaryOp, Call, Callee, Expr, ExprKind, FunctionId, Name, Node, Space, Special, Type, TypeId, UnaryOp, VarId,
 };
 use crate::sema::constant::{self, fit};
-use crate::sema::holders;
+use crate::sema::{holders, pointer_in};
 use crate::source::Span;
 use crate::warp::WARP_SIZE;
 
@@ -38,6 +38,17 @@ impl Follower<'_, '_> {
     pub(super) fn assign(&mut self, target: &Expr, value: Value) {
         match &target.kind {
             ExprKind::Var(variable) => self.set(*variable, value),
+            _ if let Some(pointer) = self.output_in(target) => {
+                let whole = match &target.kind {
+                    ExprKind::Member { field, .. } => {
+                        let mut dims = self.get(pointer).dims();
+                        dims.iter_mut().for_each(|dim| dim["xyz".find(&**field).unwrap_or(0)] = value.ints());
+                        Value::Dims(dims)
+                    }
+                    _ => value,
+                };
+                self.set(pointer, whole);
+            }
             ExprKind::Member { base, field, arrow: false }
                 if matches!(base.kind, ExprKind::Var(_)) && is_dim3(self.unit, base.ty) =>
             {
@@ -47,6 +58,10 @@ impl Follower<'_, '_> {
             }
             _ => self.loosen(holders(self.unit, target)),
         }
+    }
+
+    fn output_in(&self, place: &Expr) -> Option<VarId> {
+        pointer_in(place).filter(|pointer| self.frame.outputs.contains(pointer))
     }
 
     pub(super) fn fixed_field(&self, object: TypeId, field: &Name) -> Option<i64> {
@@ -71,6 +86,7 @@ impl Follower<'_, '_> {
                 let value = self.get(*variable);
                 return if self.escape_value(&value, expr.loc.span) { Value::default() } else { value };
             }
+            ExprKind::Unary(UnaryOp::Deref, _) if let Some(pointer) = self.output_in(expr) => return self.get(pointer),
             ExprKind::Cast { value, .. } => return self.value_as(value, expr.ty),
             ExprKind::Member { base, field, .. } => {
                 match (self.value(base), "xyz".find(&**field).filter(|_| field.len() == 1)) {
@@ -185,9 +201,14 @@ impl Follower<'_, '_> {
             .iter()
             .zip(&function.template_params)
             .filter_map(|(arg, parameter)| arg.as_ref().zip(parameter.as_ref()));
+        let outputs = self.outputs_of(target);
         let given = values
             .chain(constants)
             .map(|(arg, parameter)| {
+                if outputs.contains(parameter) {
+                    let place = if let ExprKind::Unary(UnaryOp::AddressOf, it) = &arg.kind { Some(it) } else { None };
+                    return (*parameter, place.map(|place| self.value(place)).unwrap_or_default());
+                }
                 let kernel = self.kernel_in(arg).filter(|_| self.host.launching[target.0 as usize]);
                 (*parameter, kernel.map_or_else(|| self.value_as(arg, self.unit[*parameter].ty), Value::Kernel))
             })
@@ -196,6 +217,7 @@ impl Follower<'_, '_> {
         let sets_shape = |param: &VarId| matches!(self.unit[self.unit[*param].ty], Type::Reference(to) if is_shape(to));
         let matters = self.host.launching[target.0 as usize]
             || is_shape(function.result)
+            || !outputs.is_empty()
             || function.params.iter().any(sets_shape);
         if matters { self.run(target, given) } else { Outcome::default() }
     }
@@ -205,9 +227,14 @@ impl Follower<'_, '_> {
         let Outcome { result, parameters } = self.follow(target, &call.args, &call.template_args);
         let changed = self.changed_by(call);
         self.loosen(changed.clone());
-        for ((arg, param), value) in call.args.iter().zip(&self.unit[target].params).zip(parameters) {
-            let is_changed_once = |own: &VarId| changed.iter().filter(|other| *other == own).count() == 1;
-            let is_set = self.unit.is_reference(*param) && holders(self.unit, arg).iter().any(is_changed_once);
+        // What one name is left as says nothing if it had two.
+        let has_alias = changed.iter().enumerate().any(|(at, own)| changed[..at].contains(own));
+        let outputs = self.outputs_of(target);
+        for (at, ((arg, param), value)) in call.args.iter().zip(&self.unit[target].params).zip(parameters).enumerate() {
+            let place = self.host.sema.output_of(call, at).filter(|_| outputs.contains(param));
+            let is_passed = place.is_some() || self.unit.is_reference(*param);
+            let arg = place.unwrap_or(arg);
+            let is_set = is_passed && !has_alias && holders(self.unit, arg).iter().any(|own| changed.contains(own));
             if is_set && value != Value::default() {
                 self.assign(arg, value);
             }

@@ -47,6 +47,8 @@ struct Choice {
 pub(super) struct Frame<'u> {
     pub state: State,
     usages: Usages<'u>,
+    /// The pointer parameters that stand in the state for what they point to.
+    pub outputs: Vec<VarId>,
     pub definitions: Definitions,
     pub checks: Vec<Check>,
     broken: State,
@@ -125,6 +127,7 @@ impl<'u, 'w> Follower<'u, 'w> {
             is_guest: provenance.linked && !provenance.marked,
             state: Some(given.iter().cloned().collect()),
             usages: self.host.sema.usages(&self.unit[function]),
+            outputs: self.outputs_of(function),
             ..Frame::default()
         };
         let outer = std::mem::replace(&mut self.frame, frame);
@@ -144,6 +147,13 @@ impl<'u, 'w> Follower<'u, 'w> {
             Outcome { result: std::mem::replace(&mut self.frame, outer).result.unwrap_or_default(), parameters };
         self.runs.entry(function).or_default().insert(given, result.clone());
         result
+    }
+
+    pub(super) fn outputs_of(&self, id: FunctionId) -> Vec<VarId> {
+        let is_shape = |ty| matches!(self.unit[ty], Type::Int { .. }) || is_dim3(self.unit, ty);
+        let sets_shape = |param: &VarId| matches!(self.unit[self.unit[*param].ty], Type::Pointer(to) if is_shape(to));
+        let params = self.unit[id].params.iter().copied().filter(|_| !self.host.launching[id.0 as usize]);
+        params.filter(|param| sets_shape(param) && self.host.sema.is_output(&self.unit[id], *param)).collect()
     }
 
     pub(super) fn set(&mut self, variable: VarId, value: Value) {
