@@ -1,5 +1,5 @@
-//! The names that mean something else in another build: defaults for `-D`, twins in two arms of an `#if`, and the
-//! constants and macros that are made from those.
+//! The names that mean something else in another build: defaults for `-D`, twins in two arms of an `#if` or in two
+//! headers that one chooses between, what has a part under `#if`, and the constants and macros that are made from those.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -19,6 +19,8 @@ const TYPES: [&[u8]; 9] = [b"float", b"double", b"int", b"long", b"short", b"cha
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Change {
+    /// A class of another size.
+    Layout,
     Type,
     /// The same for all threads.
     Number,
@@ -45,7 +47,10 @@ fn kind_of_macro(text: &[u8], define: &Define) -> Change {
 fn kind_of_item(item: &Item) -> Change {
     match item.mentions(Key::of("typedef")) || item.mentions(Key::of("using")) {
         _ if item.body.is_some() => Change::Code,
-        true => Change::Type,
+        true if TYPES.iter().any(|word| item.mentions(Key::of(word))) => Change::Type,
+        // A class brings its constants and its code.
+        true => Change::Code,
+        false if item.opens_class => Change::Code,
         false => Change::Number,
     }
 }
@@ -53,13 +58,18 @@ fn kind_of_item(item: &Item) -> Change {
 fn names_of(item: &Item) -> impl Iterator<Item = Key> {
     // The scan takes the last word of `template <int>` for a name too.
     let is_type = |name: &Key| TYPES.iter().any(|word| Key::of(word) == *name);
-    item.also_declares.iter().copied().chain([item.name]).filter(move |name| !is_type(name))
+    let is_scope = item.mentions(Key::of("namespace")) && !item.is_function && item.also_declares.is_empty();
+    item.also_declares.iter().copied().chain([item.name]).filter(move |name| !is_type(name) && !is_scope)
 }
 
 impl<'p> Changeable<'p> {
     pub fn of(project: &'p Project, files: &[FileId]) -> Self {
         let mut all = Changeable { project, conditions: Conditions::of(project, files), names: FxHashMap::default() };
-        files.iter().for_each(|&file| all.add_twins(file));
+        for &file in files {
+            all.add_twins(file);
+            all.add_partly_skipped(file);
+        }
+        all.add_chosen_headers(files);
         while !all.names.is_empty() && all.add_dependents(files) {}
         all
     }
@@ -91,6 +101,50 @@ impl<'p> Changeable<'p> {
         }
     }
 
+    fn add(&mut self, name: Key, change: Change) -> bool {
+        let is_more = self.names.get(&name).is_none_or(|known| *known < change);
+        self.names.extend(is_more.then_some((name, change)));
+        is_more
+    }
+
+    /// Enumerations and tables with entries under `#if`, and classes with such fields.
+    fn add_partly_skipped(&mut self, file: FileId) {
+        let scan = self.project.scan(file);
+        for arm in &scan.branches {
+            let next = scan.items.get(scan.items.partition_point(|item| item.at.end <= arm.directive.end));
+            let Some(item) = next.filter(|item| !item.is_function && item.body.is_none()) else { continue };
+            let class = item.within.filter(|_| item.at.start < arm.end).map(|at| &scan.items[at as usize]);
+            let is_cut = item.at.start < arm.directive.start;
+            if (is_cut || class.is_some()) && self.conditions.is_open(file, arm.directive.end.min(arm.end - 1)) {
+                names_of(item).filter(|_| is_cut).for_each(|name| _ = self.add(name, kind_of_item(item)));
+                class.into_iter().for_each(|class| _ = self.add(class.name, Change::Layout));
+            }
+        }
+    }
+
+    /// What two headers define differently, if `#if` decides on the inclusion of both.
+    fn add_chosen_headers(&mut self, files: &[FileId]) {
+        let project = self.project;
+        let lines = files.iter().flat_map(|&file| {
+            project.scan(file).includes.iter().zip(project.included(file)).map(move |(line, to)| (file, line, *to))
+        });
+        let chosen = lines.filter_map(|(file, line, to)| to.filter(|_| self.conditions.is_open(file, line.at.start)));
+        let mut first = FxHashMap::<Key, (FileId, &[u8])>::default();
+        for file in project.closure_of(chosen.collect()) {
+            let (scan, text) = (project.scan(file), |at| project.text(file, at));
+            let macros = scan.defines.iter().map(|it| (it.name, text(&it.at), kind_of_macro(text(&it.at), it)));
+            let is_signature = |item: &Item| item.is_function && item.body.is_none();
+            let items = scan.items.iter().filter(|it| it.within.is_none() && !it.implicit && !is_signature(it));
+            let items = items.flat_map(|it| names_of(it).map(move |name| (name, text(&it.at), kind_of_item(it))));
+            for (name, text, kind) in macros.chain(items) {
+                let (home, known) = *first.entry(name).or_insert((file, text));
+                if home != file && known != text {
+                    self.add(name, kind);
+                }
+            }
+        }
+    }
+
     /// Whether anything was added. What a function makes of a name shows in its body.
     fn add_dependents(&mut self, files: &[FileId]) -> bool {
         let mut grew = false;
@@ -99,10 +153,8 @@ impl<'p> Changeable<'p> {
             let constants = constants.flat_map(|item| names_of(item).map(move |name| (name, &item.mentions)));
             for (name, mentions) in scan.defines.iter().map(|it| (it.name, &it.mentions)).chain(constants) {
                 let theirs = mentions.iter().filter_map(|inner| self.names.get(inner)).max().copied();
-                if let Some(theirs) = theirs.filter(|theirs| self.names.get(&name).is_none_or(|own| own < theirs)) {
-                    self.names.insert(name, theirs);
-                    grew = true;
-                }
+                let is_measured = mentions.contains(&Key::of("sizeof"));
+                grew |= theirs.is_some_and(|it| self.add(name, if is_measured { it.max(Change::Number) } else { it }));
             }
         }
         grew
@@ -124,12 +176,22 @@ impl<'p> Changeable<'p> {
         Lexer::within(bytes, (code.start as usize).min(bytes.len())..(code.end as usize).min(bytes.len()))
     }
 
-    /// Where some code spells them, in order.
+    /// Where some code spells them, in order. The size of a type is a number.
     pub fn uses_in(&self, code: Span) -> Vec<(Span, Change)> {
-        let words = self.tokens(code).take_while(|_| !self.names.is_empty()).filter(Token::is_word);
-        let at = |word: &Token| Span { start: word.start, end: word.end(), ..code };
-        let uses = words.filter_map(|word| Some((at(&word), *self.names.get(&Key::of(word.text))?)));
-        uses.filter(|(word, _)| !self.is_type_parameter(*word)).collect()
+        let (mut uses, mut is_measured) = (Vec::new(), false);
+        for token in self.tokens(code).take_while(|_| !self.names.is_empty()) {
+            is_measured = token.is("sizeof") || is_measured && !token.is(")");
+            let Some(&change) = self.names.get(&Key::of(token.text)).filter(|_| token.is_word()) else { continue };
+            let word = Span { start: token.start, end: token.end(), ..code };
+            if (is_measured || change > Change::Layout) && !self.is_type_parameter(word) {
+                uses.push((word, if is_measured { change.max(Change::Number) } else { change }));
+            }
+        }
+        uses
+    }
+
+    pub fn has_twin(&self, function: &str) -> bool {
+        self.names.get(&Key::of(function)) == Some(&Change::Code)
     }
 
     /// Whether a word names a parameter of the template that it is in, and so not what is declared outside.
@@ -157,7 +219,9 @@ impl<'p> Changeable<'p> {
         }
         let Some(&first) = commas.first() else { return false };
         let block = &tokens[first..commas.get(1).copied().unwrap_or(at)];
-        let is_changeable = |word: &Token| self.names.get(&Key::of(word.text)).is_some_and(|it| *it >= Change::Number);
+        let mut uses = self.uses_in(Span { start: item.at.start, ..launch });
+        uses.retain(|(_, change)| *change >= Change::Number);
+        let is_changeable = |word: &Token| uses.iter().any(|(used, _)| used.start == word.start);
         let is_set = |pair: &[Token]| {
             let is_own = pair[0].is_word() && block.iter().any(|word| word.text == pair[0].text);
             is_own && matches!(pair[1].text, b"=" | b"(" | b"." | b"{" | b"*=" | b"/=")

@@ -10,9 +10,9 @@ use bstr::ByteSlice;
 use super::Input;
 use super::doubts::{Doubt, doubts_in};
 use super::exposed::is_open;
-use super::inactive::inactive_in;
-use super::syntax::Lexed;
-use super::twins::Twins;
+use super::inactive::{CHANGES, inactive_in};
+use super::syntax::{Lexed, Token};
+use super::twins::{Twins, holds_barrier};
 use crate::analysis::{Control, Facts, Reach, Shape, SiteFacts, Uniformity};
 use crate::assumption::AssumptionId;
 use crate::ir::{self, Function, Members, Space, Unit};
@@ -36,6 +36,8 @@ pub struct OtherBuilds {
     /// They may give a name another type, and so any value that is made from it.
     pub change_types: bool,
     pub twins: Twins,
+    /// The functions whose own text means other code in them.
+    pub altered: BTreeSet<Loc>,
 }
 
 pub fn in_every_build(input: &Input) -> Weakened {
@@ -47,10 +49,12 @@ pub fn in_every_build(input: &Input) -> Weakened {
         *known = change.max(*known);
     };
     let (twins, mut readers) = (Twins::of(input, &changeable), BTreeSet::new());
+    let mut altered = BTreeSet::new();
     twins.ambiguous.iter().for_each(|(function, _)| note(*function, Change::Code));
     for unit in input.units {
         let doubts = doubts_in(input, &changeable, unit);
         for (function, doubt) in &doubts.functions {
+            altered.extend(doubt.name.filter(|(_, change)| *change == Change::Code).map(|_| function.key));
             let through_values = doubt.has_doubtful_values.then_some(Change::Number);
             doubt.name.map(|(_, change)| change).max(through_values).into_iter().for_each(|it| note(function.key, it));
             if doubt.has_doubtful_values || !doubt.parted.is_empty() {
@@ -59,9 +63,15 @@ pub fn in_every_build(input: &Input) -> Weakened {
                 weaken(facts, input.sources, function, doubt);
             }
         }
+        altered.extend(unit.functions.iter().filter(|it| changeable.has_twin(&it.name)).map(|it| it.key));
         let has_more_code = |it: &&Function| inactive_in(unit, it).any(|region| is_open(&changeable, input, region));
         for function in unit.functions.iter().filter(has_more_code) {
             longer.insert(function.key);
+            if let Some(step) = skipped_step(input, &changeable, unit, function) {
+                let clause = format!("no build compiles the skipped use of `{step}` in `{}`", function.name);
+                let known = facts.get_or_insert_with(|| input.facts.clone()).functions.get_mut(&function.key);
+                known.into_iter().for_each(|it| _ = it.suppositions.insert(AssumptionId::BuildMacros.that(&clause)));
+            }
             readers.extend((function.space != Space::Kernel).then_some(function.key));
         }
     }
@@ -75,7 +85,24 @@ pub fn in_every_build(input: &Input) -> Weakened {
             note(*key, Change::Code);
         }
     }
-    Weakened { facts, builds: OtherBuilds { changes, change_types: changeable.has_types(), twins } }
+    altered.extend(longer);
+    Weakened { facts, builds: OtherBuilds { changes, change_types: changeable.has_types(), twins, altered } }
+}
+
+/// Memory on which a function's lanes race, and to which its skipped code stores with no barrier of its own.
+fn skipped_step<'i>(input: &'i Input, changeable: &Changeable, unit: &Unit, function: &Function) -> Option<&'i str> {
+    let stores_to = |memory: &&str| {
+        inactive_in(unit, function).filter(|region| is_open(changeable, input, *region)).any(|region| {
+            let tokens = Vec::from_iter(input.sources.tokens(region));
+            let is_store = |statement: &[Token]| {
+                let target = statement.iter().position(|token| token.is_any(CHANGES)).map(|end| &statement[..end]);
+                target.is_some_and(|it| it.last().is_some_and(|last| last.is("]")) && it.iter().any(|it| it.is(memory)))
+            };
+            tokens.split(|token| token.is(";")).any(is_store) && !tokens.iter().any(holds_barrier)
+        })
+    };
+    let own = input.facts.hazards.iter().filter(|it| it.function == function.key && it.witness.is_some());
+    BTreeSet::from_iter(own.map(|it| &*it.memory)).into_iter().find(stores_to)
 }
 
 fn weaken(facts: &mut Facts, sources: &Sources, function: &Function, doubt: &Doubt) {

@@ -10,8 +10,8 @@ use super::taint::{Holders, Taint, Through, reach_of, test_of};
 use crate::analysis::Uniformity;
 use crate::builtins::Effect;
 use crate::ir::{
-    BinaryOp, Expr, ExprKind, Function, Node, Space, Special, Stmt, StmtKind, Storage, Type, UnaryOp, Unit, VarId,
-    Variable, variable, variables,
+    BinaryOp, Expr, ExprKind, Function, Node, Space, Special, Stmt, StmtKind, Storage, Templating, Type, UnaryOp, Unit,
+    VarId, Variable, variable, variables,
 };
 use crate::project::changeable::{Change, Changeable};
 use crate::source::{Loc, Sources, Span};
@@ -105,14 +105,19 @@ impl Uses {
         self.within(code).any(|(_, change)| change >= least)
     }
 
-    /// Whether a template may get one of the names for an argument.
-    fn reach_a_template(&self, sources: &Sources, unit: &Unit, run: &[&Function]) -> bool {
+    /// The one that means most among the template arguments of a kernel's launches.
+    fn given_to(&self, sources: &Sources, unit: &Unit, kernel: Loc) -> Option<(Span, Change)> {
         let callee = |launch: Span| {
             let length = sources.bytes(launch).find("<<").map_or(launch.end - launch.start, |it| it as u32);
             Span { end: launch.start + length, ..launch }
         };
-        let mut found =
-            unit.launches.iter().any(|it| is_template(&unit[it.kernel]) && self.spells(callee(it.span), Change::Type));
+        let launches = unit.launches.iter().filter(|it| unit[it.kernel].key == kernel && is_template(&unit[it.kernel]));
+        launches.flat_map(|it| self.within(callee(it.span))).max_by_key(|(_, change)| *change)
+    }
+
+    /// Whether a template may get one of the names for an argument.
+    fn reach_a_template(&self, sources: &Sources, unit: &Unit, run: &[&Function]) -> bool {
+        let mut found = run.iter().any(|it| self.given_to(sources, unit, it.key).is_some());
         for function in run {
             let head = Span { end: function.key.span.start, ..function.span };
             found |= is_template(function) && self.spells(head, Change::Number);
@@ -152,8 +157,10 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
     let given = FxHashSet::from_iter(run.iter().flat_map(|it| &it.template_values).map(|(name, _)| name.as_bytes()));
     let is_parameter = |expr: &Expr| match expr.kind {
         ExprKind::Var(var) => unit[var].storage == Storage::TemplateParam,
-        ExprKind::Int(_) => {
-            input.sources.get(expr.loc.span.file).is_some() && given.contains(input.sources.bytes(expr.loc.span))
+        ExprKind::Constant(_) => true,
+        ExprKind::Int(_) if input.sources.get(expr.loc.span.file).is_some() => {
+            let text = input.sources.bytes(expr.loc.span);
+            given.contains(text) || text.contains_str("::") || text.starts_with(b"sizeof")
         }
         _ => false,
     };
@@ -195,7 +202,8 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
         // The analysis has tried other shapes wherever it saw that a build may change one.
         let is_reshaped =
             facts.kernels.iter().any(|it| reshaped.contains(it)) && facts.shapes.iter().all(|it| it.proved);
-        let name = uses.within(function.body.loc.span).min_by_key(|(_, change)| std::cmp::Reverse(*change));
+        let names = uses.within(function.body.loc.span).chain(uses.given_to(input.sources, unit, function.key));
+        let name = names.min_by_key(|(_, change)| std::cmp::Reverse(*change));
         let mut doubt = Doubt { name, has_doubtful_values: is_reshaped, is_reshaped, ..Doubt::default() };
         Node::Stmt(&function.body).walk(&mut |node| {
             doubt.has_doubtful_values |= matches!(node, Node::Expr(expr) if doubtful.holds(expr));
@@ -235,5 +243,5 @@ fn is_shifted(unit: &Unit, store: &Expr, doubtful: &Taint) -> bool {
 }
 
 fn is_template(function: &Function) -> bool {
-    !function.template_values.is_empty() || function.template_params.iter().any(Option::is_some)
+    function.templating != Templating::Plain
 }

@@ -10,6 +10,8 @@ use crate::project::scan::is_predefined;
 use crate::sema::graph::post_order;
 use crate::source::{Loc, Sources, Span};
 
+pub const CHANGES: &[&str] = &["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
+
 pub fn inactive_in(unit: &Unit, function: &Function) -> impl Iterator<Item = Span> {
     unit.inactive.iter().copied().filter(|region| function.span.contains(*region))
 }
@@ -50,7 +52,6 @@ fn steers(sources: &Sources, function: &Function, region: Span) -> bool {
 
 /// The names that skipped code may change. Each comes with whether it surely does, and is not just handed to a call.
 pub fn changed_in(sources: &Sources, region: Span) -> impl Iterator<Item = (Token<'_>, bool)> {
-    const CHANGES: &[&str] = &["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"];
     let (tokens, mut calls): (Vec<_>, Vec<bool>) = (sources.tokens(region).collect(), Vec::new());
     let mut own = Vec::<(&[u8], usize)>::new();
     (0..tokens.len()).filter_map(move |at| {

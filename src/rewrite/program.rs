@@ -60,7 +60,11 @@ impl<'a> Program<'a> {
             input,
             facts: input.facts,
             headers: Headers::new(input),
-            semas: input.units.iter().map(|&unit| (std::ptr::from_ref(unit), Sema::new(unit))).collect(),
+            semas: input
+                .units
+                .iter()
+                .map(|&unit| (std::ptr::from_ref(unit), Sema::new(unit).unsure_of(builds.altered.clone())))
+                .collect(),
             builds,
             copies,
             by_name,

@@ -86,7 +86,7 @@ impl Twins {
     }
 }
 
-fn holds_barrier(token: &Token) -> bool {
+pub fn holds_barrier(token: &Token) -> bool {
     let is_barrier = |word: &[u8]| {
         str::from_utf8(word).ok().and_then(Intrinsic::named).is_some_and(|it| it.members == Members::Block)
     };

@@ -121,7 +121,7 @@ impl Sema<'_> {
             let reader = Reader { sema: self, own: Some(&own) };
             let destroys = self.unit.classes_made(&function.body).iter().any(|class| self.unit[*class].has_destructor);
             (reader.stmt(&function.body) - Effects::WRITES_VARIABLE)
-                | Effects::UNKNOWN.when(function.damaged || destroys)
+                | Effects::UNKNOWN.when(self.is_unknown(function) || destroys)
         };
         self.summaries.get(function, work_out).unwrap_or(Effects::UNKNOWN)
     }

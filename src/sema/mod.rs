@@ -9,6 +9,7 @@ mod outputs;
 mod variables;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -17,6 +18,7 @@ pub use self::effects::Effects;
 pub use self::outputs::pointer_in;
 pub use self::variables::{Usage, Usages, holders};
 use crate::ir::{Function, Unit};
+use crate::source::Loc;
 
 /// Calls that nest deeper than this are unknown.
 const DEEPEST_CALL: usize = 64;
@@ -24,13 +26,23 @@ const DEEPEST_CALL: usize = 64;
 /// The answers for one unit. Those about whole functions are worked out when first asked for.
 pub struct Sema<'u> {
     pub unit: &'u Unit,
+    unsure: BTreeSet<Loc>,
     summaries: Memo<Effects>,
     usages: Memo<Rc<Usages<'u>>>,
 }
 
 impl<'u> Sema<'u> {
     pub fn new(unit: &'u Unit) -> Self {
-        Sema { unit, summaries: Memo::default(), usages: Memo::default() }
+        Sema { unit, unsure: BTreeSet::new(), summaries: Memo::default(), usages: Memo::default() }
+    }
+
+    /// Takes the bodies of these functions for unknown.
+    pub fn unsure_of(self, unsure: BTreeSet<Loc>) -> Self {
+        Sema { unsure, ..self }
+    }
+
+    fn is_unknown(&self, function: &Function) -> bool {
+        function.damaged || self.unsure.contains(&function.key)
     }
 }
 

@@ -7,7 +7,11 @@ use crate::ir::{BinaryOp, Call, Callee, Expr, ExprKind, Function, Node, Stmt, St
 pub fn pointer_in(place: &Expr) -> Option<VarId> {
     match &place.kind {
         ExprKind::Unary(UnaryOp::Deref, pointer) | ExprKind::Member { base: pointer, arrow: true, .. } => {
-            if let ExprKind::Var(pointer) = pointer.kind { Some(pointer) } else { None }
+            if let ExprKind::Var(pointer) = pointer.kind {
+                Some(pointer)
+            } else {
+                None
+            }
         }
         _ => None,
     }
@@ -16,8 +20,9 @@ pub fn pointer_in(place: &Expr) -> Option<VarId> {
 impl Sema<'_> {
     /// Whether a function only assigns through the pointer, outside loops, and reads through it for arithmetic.
     pub fn is_output(&self, function: &Function, param: VarId) -> bool {
-        let is_plain = !function.damaged && !function.is_virtual;
-        if !is_plain || !function.params.contains(&param) || !matches!(self.unit[self.unit[param].ty], Type::Pointer(_)) {
+        let is_plain = !self.is_unknown(function) && !function.is_virtual;
+        if !is_plain || !function.params.contains(&param) || !matches!(self.unit[self.unit[param].ty], Type::Pointer(_))
+        {
             return false;
         }
         let (mut mentions, mut plain_uses, mut loops, mut is_followed) = (0, 0, Vec::new(), true);

@@ -85,7 +85,7 @@ impl<'u> Sema<'u> {
         };
         let kept = usages.get(param).is_some_and(|usage| usage.escapes);
         let is_assigned = usages.get(param).is_some_and(|usage| !usage.writes.is_empty());
-        Passing { written: kept || is_assigned || function.is_virtual || function.damaged, kept }
+        Passing { written: kept || is_assigned || function.is_virtual || self.is_unknown(function), kept }
     }
 }
 
@@ -178,10 +178,12 @@ impl<'u> Survey<'_, 'u> {
         }
         match &expr.kind {
             ExprKind::Var(var) => self.usage(*var).mentions.push(expr),
-            ExprKind::Unary(UnaryOp::AddressOf, lvalue) => match self.lent.iter().any(|it| std::ptr::eq(*it, &**lvalue)) {
-                true => self.write(lvalue),
-                false => self.escape(lvalue),
-            },
+            ExprKind::Unary(UnaryOp::AddressOf, lvalue) => {
+                match self.lent.iter().any(|it| std::ptr::eq(*it, &**lvalue)) {
+                    true => self.write(lvalue),
+                    false => self.escape(lvalue),
+                }
+            }
             ExprKind::Binary(BinaryOp::Shr, stream, target) if self.may_be_stream(stream) => self.write(target),
             ExprKind::Lost { names, .. } => self.lose(names, expr.loc.span),
             ExprKind::Lambda { function, captures } => {

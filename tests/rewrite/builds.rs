@@ -354,3 +354,44 @@ fn a_header_that_is_included_with_two_operators_keeps_its_macro() {
     assert_eq!(project.run(&["apply"]).status, Some(0));
     assert!(project.text("fold.inl").contains("OP(s[t], s[t + d])"), "{}", project.text("fold.inl"));
 }
+
+#[test]
+fn a_constant_changes_with_the_parts_and_the_classes_that_it_is_made_from() {
+    let under = |head: &str, bound: &str| {
+        let body = format!("  if (t < {bound}) out[t] = __popc(__ballot(1));\n  __syncthreads();");
+        assert_right_in_both_builds(head, &body, ["32", "t < 5 ? 5 : 0"]);
+    };
+    under("enum { FIRST,\n#ifdef OTHER\n  MORE,\n#endif\n  LAST };", "59 - 27 * LAST");
+    let growing = "struct Cell {\n  char x;\n#ifdef OTHER\n  char y;\n#endif\n};";
+    under(growing, "59 - 27 * (int)sizeof(Cell)");
+    under(&format!("{growing}\nconst int BOUND = 59 - 27 * sizeof(Cell);"), "BOUND");
+    let classes = "struct All { enum { LANES = 32 }; };\nstruct Few { enum { LANES = 5 }; };";
+    let chosen = twins("using Config = Few;", "using Config = All;");
+    let bound = "template <class C> __device__ int bound() { return C::LANES; }";
+    under(&format!("{classes}\n{chosen}\n{bound}"), "bound<Config>()");
+}
+
+#[test]
+fn a_block_size_from_one_of_two_headers_makes_no_tile() {
+    let head = twins("#include \"small.h\"", "#include \"large.h\"");
+    let main = format!("{head}\n{}", kernel("\n  out[threadIdx.x] = __all(in[threadIdx.x]);\n", "kThreads"));
+    let files =
+        [("main.cu", &main[..]), ("small.h", "const int kThreads = 48;\n"), ("large.h", "const int kThreads = 64;\n")];
+    let project = Project::of(&files);
+    assert_eq!(project.run(&["apply"]).status, Some(0));
+    assert!(project.text("main.cu").contains("__all_sync("));
+}
+
+#[test]
+fn a_callee_with_skipped_code_may_change_its_argument() {
+    let head = "__device__ void consume(int& left) {\n#ifdef OTHER\n  left -= 100;\n#endif\n}";
+    let body = "
+  int left = in[threadIdx.x];
+  if (left > 0) {
+    consume(left);
+    __syncthreads();
+    out[threadIdx.x] = left;
+  }
+";
+    assert_eq!(migrated(&format!("{head}\n{}", kernel(body, "64")), &[]).matches("left > 0").count(), 1);
+}

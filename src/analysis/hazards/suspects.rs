@@ -80,7 +80,7 @@ impl Finder<'_, '_> {
     /// an index that only one of the accesses has from data, or with a fence between them.
     fn may_exchange(&self, first: usize, second: usize) -> bool {
         let (algebra, a, b) = (self.algebra, &self.trace.accesses[first], &self.trace.accesses[second]);
-        let is_data = |(term, _): &(Sym, i64)| algebra.varies(*term) && algebra.traits(*term).taint.has(Taint::DATA);
+        let is_data = |(term, _): &(Sym, i64)| algebra.traits(*term).taint.has(Taint::DATA);
         let is_fenced = self.trace.fences.iter().any(|&time| first < time && time <= second);
         (a.action == Action::Read || b.action == Action::Read)
             && (is_fenced || self.difference(a.address, b.address).iter().any(is_data))

@@ -1,6 +1,6 @@
 //! The objects that idle threads may make, though they made none before.
 
-use crate::ir::{self, Expr, ExprKind, Function, Record, Role, Type, UnaryOp, Unit};
+use crate::ir::{self, Expr, ExprKind, Function, Name, Record, Role, Type, UnaryOp, Unit};
 use crate::sema::{Effects, Sema};
 
 /// Whether making one from that many arguments touches nothing but the object, as for a functor or a small vector.
@@ -19,7 +19,7 @@ pub fn can_start_empty(sema: &Sema, class: &Record) -> bool {
     class.trivial
         || constructors(unit, class, 0).next().is_some()
             && is_made_quietly(sema, class, 0)
-            && assignments.all(|assignment| only_sets_fields(sema, assignment))
+            && assignments.all(|assignment| only_sets_fields(sema, assignment) && only_copies(unit, class, assignment))
             && !methods(unit, class).any(|method| method.role == Role::Constructor && points_into_itself(unit, method))
 }
 
@@ -48,6 +48,37 @@ fn parts<'u>(unit: &'u Unit, class: &'u Record) -> impl Iterator<Item = &'u Reco
 fn only_sets_fields(sema: &Sema, method: &Function) -> bool {
     let on_itself = Effects::READS_OBJECT | Effects::WRITES_OBJECT | Effects::INDEXES | Effects::LOOPS;
     sema.summary(method).is_within(on_itself | Effects::READS_REFERENT | Effects::CALLS)
+}
+
+/// Whether an `operator=` for its own class gives each field the other object's value, whatever that is.
+fn only_copies(unit: &Unit, class: &Record, assignment: &Function) -> bool {
+    let referent = |ty| if let Type::Reference(to) = unit[ty] { to } else { ty };
+    let source = assignment.params.first().map(|it| referent(unit[*it].ty));
+    if source
+        .is_some_and(|ty| matches!(unit[ty], Type::Bool | Type::Int { .. } | Type::Float { .. } | Type::Pointer(_)))
+    {
+        return true;
+    }
+    fn field_in(place: &Expr) -> Option<&Name> {
+        match &ir::written(place).kind {
+            ExprKind::Member { field, .. } => Some(field),
+            ExprKind::Index { base, .. } => field_in(base),
+            _ => None,
+        }
+    }
+    let (mut copied, mut is_plain) = (Vec::new(), true);
+    ir::Node::Stmt(&assignment.body).walk(&mut |node| match node {
+        ir::Node::Stmt(ir::Stmt { kind: ir::StmtKind::If { cond, .. }, .. }) => {
+            is_plain &= ir::operands(cond).iter().any(|side| matches!(side.kind, ExprKind::This));
+        }
+        ir::Node::Expr(Expr { kind: ExprKind::Assign { op, target, value }, .. }) if field_in(target).is_some() => {
+            is_plain &= op.is_none() && field_in(target) == field_in(value);
+            copied.extend(field_in(target));
+        }
+        ir::Node::Expr(expr) => is_plain &= !matches!(expr.kind, ExprKind::Call(_)),
+        ir::Node::Stmt(_) => {}
+    });
+    is_plain && class.fields.iter().all(|field| copied.contains(&&field.name))
 }
 
 /// A copy of such an object would point into the original.
