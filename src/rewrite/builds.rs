@@ -11,9 +11,10 @@ use super::Input;
 use super::doubts::{Doubt, doubts_in};
 use super::exposed::is_open;
 use super::inactive::{CHANGES, inactive_in};
+use super::parted::forget_groups;
 use super::syntax::{Lexed, Token};
 use super::twins::{Twins, holds_barrier};
-use crate::analysis::{Control, Facts, Reach, Shape, SiteFacts, Uniformity};
+use crate::analysis::{Facts, Reach, Shape, SiteFacts};
 use crate::assumption::AssumptionId;
 use crate::ir::{self, Function, Members, Space, Unit};
 use crate::project::changeable::{Change, Changeable};
@@ -49,18 +50,17 @@ pub fn in_every_build(input: &Input) -> Weakened {
         *known = change.max(*known);
     };
     let (twins, mut readers) = (Twins::of(input, &changeable), BTreeSet::new());
-    let mut altered = BTreeSet::new();
+    let (mut altered, mut weakened) = (BTreeSet::new(), BTreeSet::new());
     twins.ambiguous.iter().for_each(|(function, _)| note(*function, Change::Code));
-    for unit in input.units {
-        let doubts = doubts_in(input, &changeable, unit);
+    let all = Vec::from_iter(input.units.iter().map(|unit| doubts_in(input, &changeable, unit)));
+    for (unit, doubts) in input.units.iter().zip(&all) {
         for (function, doubt) in &doubts.functions {
             altered.extend(doubt.name.filter(|(_, change)| *change == Change::Code).map(|_| function.key));
             let through_values = doubt.has_doubtful_values.then_some(Change::Number);
             doubt.name.map(|(_, change)| change).max(through_values).into_iter().for_each(|it| note(function.key, it));
             if doubt.has_doubtful_values || !doubt.parted.is_empty() {
-                let facts = facts.get_or_insert_with(|| input.facts.clone());
-                forget_groups(facts, function.key, &doubt.parted, &doubts.uneven);
-                weaken(facts, input.sources, function, doubt);
+                weakened.insert(function.key);
+                weaken(facts.get_or_insert_with(|| input.facts.clone()), input.sources, function, doubt);
             }
         }
         altered.extend(unit.functions.iter().filter(|it| changeable.has_twin(&it.name)).map(|it| it.key));
@@ -74,6 +74,13 @@ pub fn in_every_build(input: &Input) -> Weakened {
             }
             readers.extend((function.space != Space::Kernel).then_some(function.key));
         }
+    }
+    if let Some(facts) = &mut facts {
+        forget_groups(facts, &all);
+        let sites = facts.sites.values_mut().filter(|site| weakened.contains(&site.function));
+        sites.for_each(|site| site.reach = WARP_SIZE as u8);
+        let hazards = facts.hazards.iter_mut().filter(|hazard| weakened.contains(&hazard.function));
+        hazards.for_each(|hazard| hazard.reach = hazard.reach.max(Reach::WARP));
     }
     // The skipped code of a callee may read any slot.
     let callers = |key: Loc| input.facts.functions.get(&key).into_iter().flat_map(|it| &it.callers).map(|it| it.1);
@@ -106,49 +113,14 @@ fn skipped_step<'i>(input: &'i Input, changeable: &Changeable, unit: &Unit, func
 }
 
 fn weaken(facts: &mut Facts, sources: &Sources, function: &Function, doubt: &Doubt) {
-    for hazard in facts.hazards.iter_mut().filter(|hazard| hazard.function == function.key) {
-        hazard.reach = hazard.reach.max(Reach::WARP);
-    }
-    let is_unjudged = has_unreached_code(facts, function, doubt);
+    let has_doubtful_steps = !doubt.steered.is_empty() || !doubt.shifted.is_empty();
+    let is_unjudged = has_doubtful_steps && has_unreached_code(facts, function, doubt);
     let Some(known) = facts.functions.get_mut(&function.key) else { return };
     known.shapes.extend(doubt.is_reshaped.then_some(ANY_BLOCK));
     if let Some((name, _)) = doubt.name.filter(|_| is_unjudged) {
         let clause =
             format!("no other value of `{}` makes `{}` run more of its code", sources.quote(name), function.name);
         known.suppositions.insert(AssumptionId::BuildMacros.that(clause));
-    }
-}
-
-/// In those parts of a function, and in all that they call.
-fn forget_groups(facts: &mut Facts, function: Loc, regions: &[Span], uneven: &[(Loc, Span)]) {
-    let in_region = |loc: &Loc| regions.iter().any(|region| region.contains(loc.span));
-    let callees = |caller: Loc| {
-        let is_due = move |(call, from): &(Loc, Loc)| *from == caller && (caller != function || in_region(call));
-        facts.functions.iter().filter(move |(_, callee)| callee.callers.iter().any(is_due)).map(|(key, _)| *key)
-    };
-    let mut called = reachable([function], callees);
-    called.retain(|key| *key != function);
-    let called = Vec::from_iter(called.iter().map(|key| facts.functions[key].span));
-    let weaken = |uniformity: &mut Uniformity| *uniformity = Uniformity::THREAD;
-    let is_affected = |loc: &Loc| in_region(loc) || called.iter().any(|callee| callee.contains(loc.span));
-    let uneven = Vec::from_iter(uneven.iter().filter(|(test, _)| is_affected(test)));
-    let weaken_control = |loc: &Loc, control: &mut Control| {
-        if uneven.iter().any(|(_, reach)| reach.contains(loc.span)) {
-            weaken(&mut control.within_function);
-        }
-        if is_affected(loc) {
-            weaken(&mut control.together);
-            weaken(&mut control.among_live);
-        }
-    };
-    facts.control.iter_mut().for_each(|(loc, control)| weaken_control(loc, control));
-    let is_uneven = |loc: &Loc| uneven.iter().any(|(test, _)| test.span.contains(loc.span));
-    facts.conditions.iter_mut().filter(|(loc, _)| is_uneven(loc)).for_each(|(_, agreement)| weaken(agreement));
-    for (loc, site) in &mut facts.sites {
-        site.control.iter_mut().for_each(|control| weaken_control(loc, control));
-        if site.function == function {
-            site.reach = WARP_SIZE as u8;
-        }
     }
 }
 

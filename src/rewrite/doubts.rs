@@ -61,6 +61,16 @@ fn may_be_negative(unit: &Unit, expr: &Expr) -> bool {
     }
 }
 
+fn signed_dividend<'e>(unit: &Unit, expr: &'e Expr) -> Option<&'e Expr> {
+    match &expr.kind {
+        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, dividend, _)
+        | ExprKind::Assign { op: Some(BinaryOp::Div | BinaryOp::Rem), target: dividend, .. } => {
+            is_signed(unit, expr).then_some(dividend)
+        }
+        _ => None,
+    }
+}
+
 fn is_signed(unit: &Unit, expr: &Expr) -> bool {
     matches!(unit[expr.ty], Type::Int { signed: true, .. })
 }
@@ -152,6 +162,16 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
     let launches = unit.launches.iter().filter(|launch| changeable.changes_block(launch.span));
     let reshaped = FxHashSet::from_iter(launches.map(|launch| &unit[launch.kernel].name));
 
+    let mut divides = false;
+    for function in &run {
+        Node::Stmt(&function.body).walk_exprs(&mut |expr| divides |= signed_dividend(unit, expr).is_some());
+    }
+    let mut held = exposed.clone();
+    add_launched_values(changeable, unit, &mut held);
+    if uses.0.is_empty() && held.count() == 0 && reshaped.is_empty() && !divides {
+        return Doubts::default();
+    }
+
     // An instance has a number where its template names a parameter.
     let is_given = uses.reach_a_template(input.sources, unit, &run);
     let given = FxHashSet::from_iter(run.iter().flat_map(|it| &it.template_values).map(|(name, _)| name.as_bytes()));
@@ -165,8 +185,6 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
         _ => false,
     };
     let may_change = |expr: &Expr| uses.spells(expr.loc.span, Change::Number) || is_given && is_parameter(expr);
-    let mut held = exposed.clone();
-    add_launched_values(changeable, unit, &mut held);
     let doubtful = Taint::of(unit, held, &may_change, Through::ValuesAndTests);
 
     let is_root = |it: &&&Function| input.facts.functions[&it.key].callers.is_empty();
@@ -187,13 +205,8 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
     let variables = inputs.filter(|it| matches!(unit[unit[*it].ty], Type::Int { signed: true, .. })).collect();
     let is_negative = |expr: &Expr| may_be_negative(unit, expr);
     let negative = Taint::of(unit, Holders { variables, ..Holders::default() }, &is_negative, Through::Values);
-    let rounds = |expr: &Expr| match &expr.kind {
-        ExprKind::Binary(BinaryOp::Div | BinaryOp::Rem, dividend, _)
-        | ExprKind::Assign { op: Some(BinaryOp::Div | BinaryOp::Rem), target: dividend, .. } => {
-            is_signed(unit, expr) && negative.reaches(dividend) && varying.reaches(dividend)
-        }
-        _ => false,
-    };
+    let rounds =
+        |expr: &Expr| signed_dividend(unit, expr).is_some_and(|it| negative.reaches(it) && varying.reaches(it));
     let rounded = Taint::of(unit, Holders::default(), &rounds, Through::Values);
 
     let mut doubts = Doubts::default();

@@ -15,6 +15,7 @@ mod inactive;
 mod includers;
 mod lift;
 mod parameter;
+mod parted;
 mod plan;
 mod program;
 mod syntax;

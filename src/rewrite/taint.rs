@@ -18,7 +18,7 @@ pub struct Holders {
 }
 
 impl Holders {
-    fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.variables.len() + self.results.len() + self.fields.len()
     }
 }
@@ -108,10 +108,12 @@ impl<'t> Taint<'t> {
                 if taint.steered.contains(&id) {
                     taint.tests.push((Span { end: function.span.start, ..function.span }, function.span));
                 }
-                Node::Stmt(&function.body).walk(&mut |node| {
-                    let test = test_of(node).filter(|it| through == Through::ValuesAndTests && taint.reaches(it));
-                    taint.tests.extend(test.map(|test| (test.loc.span, reach_of(function, node))));
-                });
+                if through == Through::ValuesAndTests {
+                    Node::Stmt(&function.body).walk(&mut |node| {
+                        let test = test_of(node).filter(|it| taint.reaches(it));
+                        taint.tests.extend(test.map(|test| (test.loc.span, reach_of(function, node))));
+                    });
+                }
                 function.params.iter().for_each(|&it| unit[it].default.iter().for_each(|from| taint.bind(from, it)));
                 Node::Stmt(&function.body).walk(&mut |node| taint.visit(node, id));
             }
