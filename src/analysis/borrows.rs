@@ -1,12 +1,13 @@
 //! Whose elements each read takes. A tail may become shuffles only if no value that is used comes from another tile.
 
-use std::ops::Range;
+use std::cell::LazyCell;
 
 use rustc_hash::FxHashMap;
 
 use super::domain::{Algebra, Sym, Threads};
 use super::trace::{Access, Memory, Trace};
 use super::{Borrow, Facts};
+use crate::warp::{ALL_LANES, WARP_SIZE, lane_of, warp_of};
 
 /// `readers` has the live readers of each access. With none, every lane counts as live, which costs nothing to find.
 pub fn note(trace: &Trace, algebra: &Algebra, facts: &mut Facts, readers: &[Threads]) {
@@ -35,8 +36,11 @@ fn crossed_tiles(algebra: &Algebra, read: &Access, readers: &Threads, store: &Ac
         return u8::MAX;
     }
     let start = |thread: usize| algebra.at(store.address, thread).wrapping_sub(store.bytes.wrapping_mul(thread as i64));
-    let is_packed =
-        |tile: Range<usize>| (tile.start..tile.end.min(algebra.tables.size)).all(|it| start(it) == start(tile.start));
+    // The threads whose slot does not follow that of the thread before.
+    let gaps = LazyCell::new(|| Threads::from_iter((1..algebra.tables.size).filter(|&it| start(it) != start(it - 1))));
+    let is_packed = |first: usize, size: usize| {
+        (gaps.0[warp_of(first)] >> lane_of(first)) & (ALL_LANES >> (WARP_SIZE - size)) & !1 == 0
+    };
     let of_reader = |reader: usize| {
         let wanted = algebra.at(read.address, reader);
         let distance = wanted.wrapping_sub(algebra.at(store.address, reader)) / store.bytes;
@@ -50,7 +54,7 @@ fn crossed_tiles(algebra: &Algebra, read: &Access, readers: &Threads, store: &Ac
             match distance.unsigned_abs() < tile as u64 {
                 true => owner.is_none_or(|owner| owner / tile != reader / tile),
                 // In a tile whose slots are spread out, a distant element may be one of them.
-                false => !is_packed(reader / tile * tile..(reader / tile + 1) * tile),
+                false => !is_packed(reader / tile * tile, tile),
             }
         };
         [2, 4, 8, 16, 32].into_iter().filter(is_crossed).sum::<u8>()

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::domain::{Active, Algebra, Int, Literal, Sym, Taint, Threads};
+use super::domain::{Active, Algebra, Int, Literal, Sym, Taint, Threads, Users};
 use super::trace::{Access, Action, Memory, Trace};
 
 /// Once the walk has visited this many times as many accesses as there are, all memory counts as live in a loop.
@@ -36,7 +36,7 @@ struct Walk<'w, 'u> {
     algebra: &'w Algebra,
     any_mixed: bool,
     grains: FxHashMap<Sym, i64>,
-    used: FxHashMap<Sym, Threads>,
+    used: Users,
     regions: FxHashMap<Sym, LiveBytes>,
     readers: Vec<Threads>,
     visits: usize,
@@ -49,13 +49,13 @@ pub fn live_readers(trace: &Trace, algebra: &Algebra) -> Vec<Threads> {
         algebra,
         any_mixed: trace.regions.values().any(|region| region.mixed),
         grains: grains(trace, algebra),
-        used: FxHashMap::default(),
+        used: Users::new(algebra),
         regions: FxHashMap::default(),
         readers: vec![Threads::default(); trace.accesses.len()],
         visits: 0,
     };
     for &(value, active) in &trace.uses {
-        mark(algebra, &mut walk.used, value, active, *algebra.threads(active));
+        walk.used.mark(algebra, value, active, *algebra.threads(active));
     }
     walk.over(0..trace.accesses.len(), &trace.repeats);
     walk.readers
@@ -148,7 +148,7 @@ impl Walk<'_, '_> {
         let (algebra, live) = (self.algebra, self.regions.entry(access.region).or_default());
         let mut readers = *algebra.threads(access.active);
         if !access.is_atomic() {
-            readers = readers & self.used.get(&access.result).copied().unwrap_or_default();
+            readers = readers & self.used.of(access.result);
         }
         live.all |= !readers.is_empty() && (algebra.varies(access.address.sym) || access.bytes > 64);
         if live.all || readers.is_empty() {
@@ -173,7 +173,7 @@ impl Walk<'_, '_> {
             && !algebra.varies(access.address.sym)
             && live.bytes.iter().all(|(sym, bytes)| *sym == access.address.sym || bytes.is_empty());
         if !is_exact {
-            return mark(algebra, &mut self.used, value, access.active, *algebra.threads(access.active));
+            return self.used.mark(algebra, value, access.active, *algebra.threads(access.active));
         }
         let (bytes, grain) = (live.bytes.entry(access.address.sym).or_default(), self.grains[&access.region]);
         let is_live = |&thread: &usize| bytes_of(algebra, access, thread, grain).any(|it| bytes.contains_key(&it));
@@ -196,7 +196,7 @@ impl Walk<'_, '_> {
                 }
             }
         }
-        mark(algebra, &mut self.used, value, access.active, writers);
+        self.used.mark(algebra, value, access.active, writers);
     }
 }
 
@@ -220,9 +220,9 @@ fn uses(trace: &Trace) -> impl Iterator<Item = (Int, Active)> {
 }
 
 /// The threads that store each value or decide something by it.
-pub fn users(trace: &Trace, algebra: &Algebra) -> FxHashMap<Sym, Threads> {
-    let mut used = FxHashMap::default();
-    uses(trace).for_each(|(value, active)| mark(algebra, &mut used, value, active, *algebra.threads(active)));
+pub fn users(trace: &Trace, algebra: &Algebra) -> Users {
+    let mut used = Users::new(algebra);
+    uses(trace).for_each(|(value, active)| used.mark(algebra, value, active, *algebra.threads(active)));
     used
 }
 
@@ -237,17 +237,4 @@ pub fn conditions(trace: &Trace, algebra: &Algebra, sym: Sym) -> Vec<Literal> {
     common.retain(|literal| !dependents.contains(&literal.sym));
     guards.for_each(|(_, literals)| common.retain(|literal| literals.contains(literal)));
     common
-}
-
-/// `threads` use the value, and the tests that decide whether they are in `active`.
-fn mark(algebra: &Algebra, used: &mut FxHashMap<Sym, Threads>, value: Int, active: Active, threads: Threads) {
-    let mut pending: SmallVec<[Sym; 16]> = algebra.literals(active).iter().map(|literal| literal.sym).collect();
-    pending.push(value.sym);
-    while let Some(sym) = pending.pop() {
-        let users = used.entry(sym).or_default();
-        if !threads.is_subset(users) {
-            *users = *users | threads;
-            pending.extend(algebra.operands(sym).into_iter().map(|operand| operand.sym));
-        }
-    }
 }

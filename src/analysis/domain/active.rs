@@ -3,9 +3,13 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::conjunctions::{Conjunction, Conjunctions};
 use super::{Algebra, Freedom, Int, Op, Partition, Sym, Tables, Threads};
 use crate::analysis::Uniformity;
 use crate::warp::warp_of;
+
+/// How many results of `narrow` are remembered. A parser's state machine asks for millions.
+const MOST_NARROWED: usize = 400_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Literal {
@@ -25,14 +29,19 @@ pub struct Active(u32);
 impl Active {
     pub const NOBODY: Active = Active(0);
     pub const EVERYONE: Active = Active(1);
+
+    pub(super) fn number(self) -> usize {
+        self.0 as usize
+    }
 }
 
 pub type Literals = SmallVec<[Literal; 4]>;
 
 pub(super) struct Actives {
-    /// An index into `masks`, and sorted literals.
-    sets: Vec<(u32, Literals)>,
-    ids: FxHashMap<(u32, Literals), Active>,
+    /// Each with an index into `masks`.
+    sets: Vec<(u32, Conjunction)>,
+    ids: FxHashMap<(u32, Conjunction), Active>,
+    conjunctions: Conjunctions,
     masks: Vec<Threads>,
     mask_ids: FxHashMap<Threads, u32>,
     narrowed: FxHashMap<(Active, Int), Active>,
@@ -42,18 +51,19 @@ pub(super) struct Actives {
 impl Actives {
     pub(super) fn new(everyone: Threads) -> Self {
         let mut actives = Actives {
-            sets: vec![(0, Literals::new())],
+            sets: vec![(0, Conjunction::TRUE)],
             ids: FxHashMap::default(),
+            conjunctions: Conjunctions::new(),
             masks: vec![Threads::default()],
             mask_ids: FxHashMap::default(),
             narrowed: FxHashMap::default(),
             cuts: FxHashMap::default(),
         };
-        actives.intern(everyone, Literals::new());
+        actives.intern(everyone, Conjunction::TRUE);
         actives
     }
 
-    fn intern(&mut self, threads: Threads, literals: Literals) -> Active {
+    fn intern(&mut self, threads: Threads, literals: Conjunction) -> Active {
         if threads.is_empty() {
             return Active::NOBODY;
         }
@@ -61,18 +71,30 @@ impl Actives {
             self.masks.push(threads);
             self.masks.len() as u32 - 1
         });
+        self.intern_masked(mask, literals)
+    }
+
+    fn intern_masked(&mut self, mask: u32, literals: Conjunction) -> Active {
         *self.ids.entry((mask, literals)).or_insert_with_key(|set| {
-            self.sets.push(set.clone());
+            self.sets.push(*set);
             Active(self.sets.len() as u32 - 1)
         })
     }
 }
 
-/// A test for membership that must be asked in rising order. Deep loops gather hundreds of literals.
+/// A test for membership that must be asked in falling order. Deep loops gather hundreds of literals, and two sets
+/// mostly differ in their latest.
 fn in_sorted(mut literals: &[Literal]) -> impl FnMut(Literal) -> bool {
     move |wanted| {
-        literals = &literals[literals.iter().take_while(|&&literal| literal < wanted).count()..];
-        literals.first() == Some(&wanted)
+        while let [rest @ .., last] = literals
+            && last.sym >= wanted.sym
+        {
+            literals = rest;
+            if last.sym == wanted.sym {
+                return last.holds == wanted.holds;
+            }
+        }
+        false
     }
 }
 
@@ -87,13 +109,25 @@ impl Algebra {
     }
 
     pub fn literals(&self, active: Active) -> &[Literal] {
-        &self.actives.sets[active.0 as usize].1
+        self.actives.conjunctions.literals(self.conjunction(active))
+    }
+
+    fn conjunction(&self, active: Active) -> Conjunction {
+        self.actives.sets[active.0 as usize].1
+    }
+
+    /// Whether the predicate holds for the members, if it is one of their literals.
+    fn side_taken(&self, active: Active, sym: Sym) -> Option<bool> {
+        let literals = self.literals(active);
+        Some(literals[literals.binary_search_by_key(&sym, |literal| literal.sym).ok()?].holds)
     }
 
     /// The literals of `active` that `outer` lacks.
     pub fn literals_beyond(&self, active: Active, outer: Active) -> Literals {
         let mut is_given = in_sorted(self.literals(outer));
-        self.literals(active).iter().copied().filter(|&literal| !is_given(literal)).collect()
+        let mut beyond = Literals::from_iter(self.literals(active).iter().rev().copied().filter(|&it| !is_given(it)));
+        beyond.reverse();
+        beyond
     }
 
     /// The members for which the truth value holds.
@@ -111,15 +145,18 @@ impl Algebra {
             Some(literal) => self.assume(active, literal),
             None => {
                 let threads = *self.threads(active) & self.tables.truth(cond.known());
-                self.actives.intern(threads, self.literals(active).into())
+                self.actives.intern(threads, self.conjunction(active))
             }
         };
+        if self.actives.narrowed.len() >= MOST_NARROWED {
+            self.actives.narrowed.clear();
+        }
         self.actives.narrowed.insert((active, cond), narrowed);
         narrowed
     }
 
     fn assume(&mut self, active: Active, literal: Literal) -> Active {
-        if self.literals(active).contains(&literal.opposite()) {
+        if self.side_taken(active, literal.sym) == Some(!literal.holds) {
             return Active::NOBODY;
         }
         if let &Op::Both(a, b) = self.op(literal.sym) {
@@ -138,11 +175,11 @@ impl Algebra {
                 }
             }
         }
-        let mut literals: Literals = self.literals(active).into();
-        if let Err(at) = literals.binary_search(&literal) {
-            literals.insert(at, literal);
+        if active == Active::NOBODY {
+            return active;
         }
-        self.actives.intern(*self.threads(active), literals)
+        let literals = self.actives.conjunctions.with(self.conjunction(active), literal);
+        self.actives.intern_masked(self.mask_id(active), literals)
     }
 
     /// The truth value for all members, where the set itself settles it.
@@ -151,14 +188,20 @@ impl Algebra {
             let (members, holds) = (*self.threads(active), self.tables.truth(cond.known()));
             return if members.is_subset(&holds) { Some(true) } else { (members & holds).is_empty().then_some(false) };
         };
-        self.literals(active).iter().find(|known| known.sym == literal.sym).map(|known| known.holds == literal.holds)
+        self.side_taken(active, literal.sym).map(|holds| holds == literal.holds)
     }
 
     /// Every member of `active` is in `outer`.
     pub fn implies(&self, active: Active, outer: Active) -> bool {
         active == outer
-            || (self.literals(outer).iter().copied().all(in_sorted(self.literals(active)))
-                && (self.mask_id(active) == self.mask_id(outer) || self.threads(active).is_subset(self.threads(outer))))
+            || self.has_literals_of(active, outer)
+                && (self.mask_id(active) == self.mask_id(outer) || self.threads(active).is_subset(self.threads(outer)))
+    }
+
+    fn has_literals_of(&self, active: Active, outer: Active) -> bool {
+        let (own, wanted) = (self.literals(active), self.literals(outer));
+        self.conjunction(active) == self.conjunction(outer)
+            || wanted.len() < own.len() && wanted.iter().rev().copied().all(in_sorted(own))
     }
 
     pub fn disjoint(&self, a: Active, b: Active) -> bool {
@@ -173,7 +216,7 @@ impl Algebra {
     /// The literals of `a` whose opposites `b` has. No set has both, so the opposites are in order too.
     fn contested(&self, a: Active, b: Active) -> impl Iterator<Item = Literal> {
         let mut is_in_b = in_sorted(self.literals(b));
-        self.literals(a).iter().copied().filter(move |literal| is_in_b(literal.opposite()))
+        self.literals(a).iter().rev().copied().filter(move |literal| is_in_b(literal.opposite()))
     }
 
     /// The truth value that tells, for a member of `outer`, whether it is in `active`.

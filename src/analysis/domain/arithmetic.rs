@@ -117,7 +117,7 @@ impl Algebra {
                     }
                     traits
                 };
-                self.symbol(Op::Sum(terms[..].into()), traits).sym
+                self.sum_symbol(&terms, traits)
             }
         }
     }

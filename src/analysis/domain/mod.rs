@@ -6,16 +6,21 @@
 
 mod active;
 mod arithmetic;
+mod conjunctions;
 mod feasible;
 mod logic;
+mod rivals;
 mod symbols;
 mod tables;
 mod threads;
+mod users;
 mod worlds;
 
 pub use self::active::{Active, Literal};
 pub use self::arithmetic::gcd;
+pub use self::rivals::Rivals;
 pub use self::symbols::{ANY, Algebra, Freedom, Garbage, Int, Op, Sym, Taint, Traits};
 pub use self::tables::{Partition, Table, Tables};
 pub use self::threads::Threads;
+pub use self::users::Users;
 pub use self::worlds::{Atoms, Input, Scale, World};

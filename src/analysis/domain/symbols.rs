@@ -1,6 +1,7 @@
 //! Integers and the symbols in them. Equal computations give the same symbol.
 
-use std::hash::BuildHasher;
+use std::cell::RefCell;
+use std::hash::{BuildHasher, Hash};
 use std::ops::BitOr;
 use std::rc::Rc;
 
@@ -10,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::active::Actives;
 use super::tables::Known;
-use super::{Active, Input, Partition, Table, Tables, Threads};
+use super::{Active, Atoms, Input, Partition, Table, Tables, Threads};
 use crate::analysis::Uniformity;
 use crate::ir::{BinaryOp, Name};
 use crate::warp::{ALL_LANES, WARP_SIZE};
@@ -171,45 +172,47 @@ pub type Terms = SmallVec<[(Sym, i64); 6]>;
 pub struct Algebra {
     pub tables: Tables,
     pub(super) actives: Actives,
-    nodes: Vec<(Op, Traits)>,
+    ops: Vec<Op>,
+    traits: Vec<Traits>,
     /// Each with the hash of its operation. Long runs make a million, and small entries stay in the cache.
     ids: HashTable<(u32, Sym)>,
     marks: Vec<Garbage>,
     inputs: FxHashMap<Sym, Input>,
+    pub(super) known_atoms: RefCell<FxHashMap<Sym, Option<Atoms>>>,
 }
 
 impl Algebra {
     pub fn new(tables: Tables) -> Self {
         let fixed = Traits::uniform(Freedom::Fixed);
-        let nodes = vec![(Op::Sum(Rc::new([])), Traits { range: (0, 0), ..fixed }), (Op::Fresh, fixed)];
-        let (ids, inputs) = Default::default();
-        Self { actives: Actives::new(tables.everyone), tables, nodes, ids, marks: Vec::new(), inputs }
+        let (ops, traits) = (vec![Op::Sum(Rc::new([])), Op::Fresh], vec![Traits { range: (0, 0), ..fixed }, fixed]);
+        let (ids, marks, inputs, known_atoms) = Default::default();
+        Self { actives: Actives::new(tables.everyone), tables, ops, traits, ids, marks, inputs, known_atoms }
     }
 
     pub fn op(&self, sym: Sym) -> &Op {
-        &self.nodes[sym.0 as usize].0
+        &self.ops[sym.0 as usize]
     }
 
     pub fn traits(&self, sym: Sym) -> Traits {
-        self.nodes[sym.0 as usize].1
+        self.traits[sym.0 as usize]
     }
 
     pub fn symbols(&self) -> usize {
-        self.nodes.len()
+        self.ops.len()
     }
 
     pub fn next_sym(&self) -> Sym {
-        Sym(self.nodes.len() as u32)
+        Sym(self.ops.len() as u32)
     }
 
     pub(super) fn bound(&mut self, sym: Sym, (low, high): (i64, i64)) {
-        let range = &mut self.nodes[sym.0 as usize].1.range;
+        let range = &mut self.traits[sym.0 as usize].range;
         *range = (range.0.max(low), range.1.min(high));
     }
 
     /// Gives a range to a symbol that was only just made.
     pub fn bound_new_atom(&mut self, value: Int, range: (i64, i64)) {
-        if value == Sym(self.nodes.len() as u32 - 1).into()
+        if value == Sym(self.ops.len() as u32 - 1).into()
             && matches!(self.op(value.sym), Op::Fresh | Op::Load(..) | Op::Apply(..))
         {
             self.bound(value.sym, range);
@@ -222,8 +225,9 @@ impl Algebra {
             Freedom::Coarse if self.tables.uniformity(traits.partition) >= Uniformity::WARP => Freedom::Free,
             freedom => freedom,
         };
-        self.nodes.push((op, traits));
-        Sym(self.nodes.len() as u32 - 1)
+        self.ops.push(op);
+        self.traits.push(traits);
+        Sym(self.ops.len() as u32 - 1)
     }
 
     pub fn fresh(&mut self, traits: Traits) -> Int {
@@ -259,25 +263,48 @@ impl Algebra {
     }
 
     pub fn symbol(&mut self, op: Op, traits: impl FnOnce(&mut Self) -> Traits) -> Int {
-        let hash = FxBuildHasher.hash_one(&op) as u32;
-        let wide = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        if let Some(&(_, sym)) = self.ids.find(wide(hash), |&(other, sym)| other == hash && *self.op(sym) == op) {
-            return sym.into();
-        }
+        let hash = match &op {
+            Op::Sum(terms) => short_hash(terms),
+            Op::Apply(name, args) => short_hash((name, args)),
+            _ => short_hash(&op),
+        };
+        self.find(hash, |other| *other == op).unwrap_or_else(|| self.insert(hash, op, traits)).into()
+    }
+
+    /// As `symbol` of a `Sum`, but it allocates only for a new one.
+    pub(super) fn sum_symbol(&mut self, terms: &[(Sym, i64)], traits: impl FnOnce(&mut Self) -> Traits) -> Sym {
+        let hash = short_hash(terms);
+        let known = self.find(hash, |other| matches!(other, Op::Sum(theirs) if **theirs == *terms));
+        known.unwrap_or_else(|| self.insert(hash, Op::Sum(terms.into()), traits))
+    }
+
+    /// The same for an `Apply`.
+    pub fn apply_with(&mut self, name: &Name, args: &[Int], traits: impl FnOnce(&mut Self) -> Traits) -> Int {
+        let hash = short_hash((name, args));
+        let known =
+            self.find(hash, |other| matches!(other, Op::Apply(its, theirs) if its == name && **theirs == *args));
+        known.unwrap_or_else(|| self.insert(hash, Op::Apply(name.clone(), args.into()), traits)).into()
+    }
+
+    fn find(&self, hash: u32, is_same: impl Fn(&Op) -> bool) -> Option<Sym> {
+        self.ids.find(widened(hash), |&(other, sym)| other == hash && is_same(self.op(sym))).map(|&(_, sym)| sym)
+    }
+
+    fn insert(&mut self, hash: u32, op: Op, traits: impl FnOnce(&mut Self) -> Traits) -> Sym {
         let traits = traits(self);
         let sym = self.push(op, traits);
-        self.ids.insert_unique(wide(hash), (hash, sym), |&(hash, _)| wide(hash));
-        sym.into()
+        self.ids.insert_unique(widened(hash), (hash, sym), |&(hash, _)| widened(hash));
+        sym
     }
 
     pub fn apply(&mut self, name: &Name, args: &[Int]) -> Int {
-        self.symbol(Op::Apply(name.clone(), args.into()), |algebra| algebra.derived(args))
+        self.apply_with(name, args, |algebra| algebra.derived(args))
     }
 
     /// The traits of an unknown pure function of the operands.
     pub fn derived(&mut self, operands: &[Int]) -> Traits {
         let mut result = Traits::uniform(Freedom::Fixed);
-        for &operand in operands {
+        for &operand in operands.iter().filter(|operand| operand.as_constant().is_none()) {
             let (partition, traits) = (self.partition(operand), self.traits(operand.sym));
             result.partition = self.tables.meet(result.partition, partition);
             result.taint = result.taint | traits.taint;
@@ -326,7 +353,7 @@ impl Algebra {
     /// The symbol, and all that are computed from it.
     pub fn dependents(&self, sym: Sym) -> FxHashSet<Sym> {
         let mut found = FxHashSet::from_iter([sym]);
-        for later in (sym.0 + 1..self.nodes.len() as u32).map(Sym) {
+        for later in (sym.0 + 1..self.ops.len() as u32).map(Sym) {
             if self.operands(later).iter().any(|operand| found.contains(&operand.sym)) {
                 found.insert(later);
             }
@@ -373,6 +400,14 @@ impl Algebra {
         let values = (0..self.tables.size).map(|thread| value(self, thread)).collect();
         self.tables.intern(values).into()
     }
+}
+
+fn short_hash(value: impl Hash) -> u32 {
+    FxBuildHasher.hash_one(value) as u32
+}
+
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 /// The ends of `i64` stand for no bound.

@@ -70,6 +70,10 @@ pub struct World {
 impl Algebra {
     /// `None` if there are too many to search.
     pub fn atoms(&self, root: Sym) -> Option<Atoms> {
+        self.known_atoms.borrow_mut().entry(root).or_insert_with(|| self.find_atoms(root)).clone()
+    }
+
+    fn find_atoms(&self, root: Sym) -> Option<Atoms> {
         let (mut atoms, mut seen, mut pending) = (Atoms::new(), FxHashSet::default(), vec![root]);
         while let Some(sym) = pending.pop() {
             if sym == Sym::NONE || !seen.insert(sym) {

@@ -30,7 +30,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::overlap::Overlaps;
-use super::domain::{Algebra, Freedom, Literal, Sym, Threads};
+use super::domain::{Algebra, Freedom, Literal, Sym, Threads, Users};
 use super::merge::HazardIndex;
 use super::roots::Root;
 use super::shapes::Attempt;
@@ -71,7 +71,7 @@ struct Finder<'r, 'u> {
     /// The times of the distinct stores to the region that is being searched.
     stores: Vec<usize>,
     kept_to_warps: FxHashMap<Sym, bool>,
-    users: OnceCell<FxHashMap<Sym, Threads>>,
+    users: OnceCell<Users>,
     used_reads: OnceCell<FxHashSet<Loc>>,
     conditions: RefCell<FxHashMap<Sym, Vec<Literal>>>,
     uses_block_index: OnceCell<bool>,
@@ -173,6 +173,7 @@ impl Finder<'_, '_> {
             }
             let earlier = if access.writes() { &all } else { &writes };
             let others = earlier.since(self.last_barrier(second, pass));
+            let last_wait = self.last_wait(second);
             for &(first, other_kind) in others.iter().rev().take(lookback) {
                 let other = &accesses[first];
                 if pass == Pass::Witnesses && !self.may_be_compared(other, access) {
@@ -180,8 +181,8 @@ impl Finder<'_, '_> {
                 }
                 // The trips of a loop repeat the same pair, and the nearest has the fewest waits between.
                 let texts = self.texts(other, access);
-                let repeat = (other_kind, kind, texts[2], self.has_wait_between(first, second), first == second);
-                if seen.insert(repeat) && !self.algebra.exclusive(other.active, access.active) {
+                let repeat = (other_kind, kind, texts[2], first < last_wait, first == second);
+                if seen.insert(repeat) && !self.are_exclusive(other.active, access.active) {
                     match pass {
                         Pass::Witnesses => self.witness(first, second),
                         Pass::Suspects => self.suspect(first, second, texts),

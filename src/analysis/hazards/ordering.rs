@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Finder, Pair, Pass, WINDOW};
-use crate::analysis::domain::{Active, Algebra, Int, Literal, Taint};
+use crate::analysis::domain::{Active, Algebra, Int, Literal, Rivals, Taint};
 use crate::analysis::trace::{Access, Cover, Trace, Wait};
 use crate::analysis::{Facts, Fault};
 use crate::source::Loc;
@@ -24,6 +24,8 @@ pub(super) struct Order {
     /// The times of the volatile or atomic accesses, and of those among them by which a loop waits.
     signals: Vec<usize>,
     polls: Vec<usize>,
+    /// Of the waits and the accesses.
+    rivals: Rivals,
 }
 
 impl Order {
@@ -63,6 +65,7 @@ impl Order {
             parts,
             polls: signals.iter().copied().filter(|&time| accesses[time].polls).collect(),
             signals,
+            rivals: Rivals::among(algebra, waits.iter().map(|it| it.active).chain(accesses.iter().map(|it| it.active))),
         }
     }
 }
@@ -121,17 +124,24 @@ impl<'r, 'u> Finder<'r, 'u> {
         !self.all_between(first, second).is_empty()
     }
 
+    /// A wait lies between this access and each whose time is less than the result.
+    pub(super) fn last_wait(&self, time: usize) -> usize {
+        self.all_between(0, time).last().map_or(0, |wait| wait.time)
+    }
+
     /// Whether the wait runs when both accesses do: surely, or else possibly.
     fn counts(&self, wait: &Wait, first: &Access, second: &Access, surely: bool) -> bool {
         let is_given =
             |literal| [first, second].iter().any(|access| self.algebra.literals(access.active).contains(literal));
         match surely {
             true => self.algebra.literals(wait.active).iter().all(is_given),
-            false => {
-                !self.algebra.exclusive(wait.active, first.active)
-                    && !self.algebra.exclusive(wait.active, second.active)
-            }
+            false => !self.are_exclusive(wait.active, first.active) && !self.are_exclusive(wait.active, second.active),
         }
+    }
+
+    /// For the sets of waits and accesses.
+    pub(super) fn are_exclusive(&self, a: Active, b: Active) -> bool {
+        self.order.rivals.exclusive(self.algebra, a, b)
     }
 
     /// Code that is out of sight is left out: see `lists_unknown_wait`.

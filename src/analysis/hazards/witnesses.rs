@@ -116,7 +116,7 @@ impl Finder<'_, '_> {
     /// All threads often load what only one of them goes on to use.
     pub(super) fn users_of(&self, read: &Access) -> Threads {
         let users = self.users.get_or_init(|| liveness::users(self.trace, self.algebra));
-        users.get(&read.result).copied().unwrap_or_default() & *self.algebra.threads(read.active)
+        users.of(read.result) & *self.algebra.threads(read.active)
     }
 
     /// The same goes for a thread that an unknown condition picks. These hold wherever the value is used.

@@ -138,11 +138,10 @@ impl Interpreter<'_> {
 
     /// Some function of the parts. It is open to a witness only where data makes it so.
     pub(super) fn blend(&mut self, parts: &[Int]) -> Int {
-        let mut traits = self.algebra.derived(parts);
-        if !traits.taint.has(Taint::DATA) {
-            traits.freedom = Freedom::Opaque;
-        }
-        self.algebra.symbol(Op::Apply(Name::default(), parts.into()), |_| traits)
+        self.algebra.apply_with(&Name::default(), parts, |algebra| {
+            let traits = algebra.derived(parts);
+            if traits.taint.has(Taint::DATA) { traits } else { Traits { freedom: Freedom::Opaque, ..traits } }
+        })
     }
 
     /// Gives a value that nothing is known of the form that its type asks for.
@@ -306,7 +305,7 @@ impl Interpreter<'_> {
     /// any part does. That says nothing of one member.
     fn member_of(&mut self, whole: Int, name: &Name) -> Int {
         let is_summary = matches!(self.algebra.op(whole.sym), Op::Apply(name, _) if name.is_empty());
-        self.algebra.symbol(Op::Apply(name.clone(), [whole].into()), |algebra| {
+        self.algebra.apply_with(name, &[whole], |algebra| {
             let traits = algebra.derived(&[whole]);
             // A constructor that was not followed may well have set a member of such a name from `threadIdx`.
             if traits.freedom == Freedom::Fixed && guesses::meaning_of_variable(name).is_some() {
