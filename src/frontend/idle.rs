@@ -35,14 +35,14 @@ pub fn may_be_idle(project: &Project, job: &Job) -> bool {
 
 /// What stands for a parse of the unit, if it is inert or has no device code and no launch. `skimmed` is of
 /// `Bundle::of_directives`.
-pub fn outcome(project: &Project, job: &Job, skimmed: &Lowered, is_inert: bool) -> Option<Lowered> {
+pub fn outcome(project: &Project, job: &Job, skimmed: &Lowered, is_inert: impl FnOnce() -> bool) -> Option<Lowered> {
     let active = Active::of(project, job, skimmed);
-    let callers = (!is_inert).then(|| active.callers_of_cuda());
+    let (own, callers) = (|| job.owned.iter().flat_map(|&file| active.items(file)), active.callers_of_cuda());
+    if own().any(|(id, item)| active.signs(item).any(Signs::CUDA) || callers.contains(&id)) && !is_inert() {
+        return None;
+    }
     let mut host_functions = Vec::new();
-    for (id, item) in job.owned.iter().flat_map(|&file| active.items(file)) {
-        if callers.as_ref().is_some_and(|callers| active.signs(item).any(Signs::CUDA) || callers.contains(&id)) {
-            return None;
-        }
+    for (id, item) in own() {
         if item.body.is_some() && item.signs.any(Signs::CUDA) {
             host_functions.push(Span { file: id.0, start: item.at.start, end: item.at.end });
         }

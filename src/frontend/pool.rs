@@ -1,5 +1,6 @@
 //! The worker processes, and running jobs on them.
 
+use std::cell::LazyCell;
 use std::io::{self, BufReader};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -132,6 +133,27 @@ impl Pool {
         }
     }
 
+    /// What stands for the parse of a unit that is idle or inert.
+    fn skim(
+        &self,
+        project: &Project,
+        job: &Job,
+        target: Target,
+        more_to_come: bool,
+        lessons: &mut Lessons,
+    ) -> Result<Option<Lowered>, Error> {
+        let names_thread = self.names_thread.filter(|_| inert::may_be_inert(project, job));
+        // It costs more than the skim does.
+        let is_inert = LazyCell::new(|| names_thread.is_some_and(|it| Bundle::would_be_inert(project, job, it)));
+        if (idle::may_be_idle(project, job) || *is_inert)
+            && let Ok(skimmed) = self.parse_once(Bundle::of_directives(project, job, target), more_to_come)?
+            && !lessons.learn(project, job, &skimmed)
+        {
+            return Ok(idle::outcome(project, job, &skimmed, || *is_inert));
+        }
+        Ok(None)
+    }
+
     fn parse(
         &self,
         project: &Project,
@@ -140,13 +162,8 @@ impl Pool {
         more_to_come: bool,
     ) -> Result<Result<Lowered, Failure>, Error> {
         let mut lessons = Lessons::default();
-        let is_large = idle::is_large(project, job);
-        let names_thread = self.names_thread.filter(|_| is_large && inert::may_be_inert(project, job));
-        let is_inert = names_thread.is_some_and(|it| Bundle::would_be_inert(project, job, it));
-        if (is_inert || is_large && idle::may_be_idle(project, job))
-            && let Ok(skimmed) = self.parse_once(Bundle::of_directives(project, job, target), more_to_come)?
-            && !lessons.learn(project, job, &skimmed)
-            && let Some(empty) = idle::outcome(project, job, &skimmed, is_inert)
+        if idle::is_large(project, job)
+            && let Some(empty) = self.skim(project, job, target, more_to_come, &mut lessons)?
         {
             log::debug!("this unit needs no parse: {}", project.path(job.file).display());
             return Ok(Ok(empty));

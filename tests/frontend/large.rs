@@ -1,6 +1,6 @@
 //! Clang is given less of a large unit, and that changes nothing in what its device code means.
 
-use warpmend::frontend::Frontend;
+use warpmend::frontend::{Frontend, parse_text};
 use warpmend::ir::Unit;
 use warpmend::target::Target;
 
@@ -128,4 +128,34 @@ fn a_host_function_is_not_linked_to_a_namesake_on_the_device() {
         ("k.cu", "#include \"api.h\"\n__host__ __device__ bool f(int i) { return is_valid(i); }"),
     ]);
     assert!(places(&project.report(&[]), "unanalyzed").is_empty());
+}
+
+#[test]
+fn a_huge_expansion_that_gave_way_to_another_is_made_again() {
+    let launcher =
+        |name: &str| format!("template <int N> void {name}(int* p) {{ WIDE(WIDE(WIDE(p[0] = 1;))) k<<<1, N>>>(p); }}");
+    let source = format!(
+        "#define WIDE(x) {}\n__global__ void k(int* p) {{}}\n{}\n{}\n\
+         void run(int* p) {{ first<32>(p); second<64>(p); first<96>(p); second<128>(p); }}",
+        "x ".repeat(15),
+        launcher("first"),
+        launcher("second"),
+    );
+    let unit = parse_text(&source).unwrap().1;
+    let mut blocks = Vec::from_iter(unit.launches.iter().filter_map(|launch| launch.block[0]));
+    blocks.sort_unstable();
+    assert_eq!(blocks, [32, 64, 96, 128]);
+}
+
+#[test]
+fn arms_are_told_apart_among_any_number_of_uniform_tests() {
+    let arms = |at| format!("if (m[{at}]) s[t] = 1; else p[t] = s[t ^ 1];\n__syncthreads();\n");
+    let source = format!(
+        "__global__ void k(const int* m, int* p) {{ __shared__ int s[64]; int t = threadIdx.x;\n\
+         if (m[0]) s[t] = 2; if (!m[128]) p[t] = s[t ^ 1];\n__syncthreads();\n{}}}\n\
+         void run(int* m, int* p) {{ k<<<1, 64>>>(m, p); }}",
+        String::from_iter((0..200).map(arms)),
+    );
+    let report = Project::of(&[("main.cu", source)]).report(&[]);
+    assert_eq!(places(&report, "findings"), ["main.cu:2 implicit-warp-sync"], "{report}");
 }

@@ -138,7 +138,7 @@ impl<'a, 'tu> Lowerer<'a, 'tu> {
 
     fn text_of(&mut self, span: Span, cursor: Option<Cursor>) -> Rc<Text<'a>> {
         let inclusion = self.record.inclusion(span.file, cursor.map(|cursor| cursor.extent().1));
-        self.texts.entry((span, inclusion)).or_insert_with(|| Rc::new(Text::new(&self.record, span, inclusion))).clone()
+        self.texts.get(&self.record, span, inclusion)
     }
 
     /// Lowers part of a declaration that lies outside the function in hand.

@@ -26,7 +26,6 @@ mod unresolved;
 mod variables;
 
 use std::collections::{BTreeSet, VecDeque};
-use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -40,8 +39,8 @@ use self::types::TypeKey;
 use super::bundle::Bundle;
 use super::clang::{Cursor, TranslationUnit};
 use super::launch::{Open, Provenance};
-use super::text::Text;
-use super::text::preprocessed::{Inclusion, Preprocessed};
+use super::text::Texts;
+use super::text::preprocessed::Preprocessed;
 use crate::ir::{FunctionId, Macro, MacroUse, Name, ParseError, RecordId, Type, TypeId, Unit, VarId};
 use crate::source::{FileId, Loc, Span};
 
@@ -111,7 +110,7 @@ pub struct Lowerer<'a, 'tu> {
     dynamic: FxHashSet<RecordId>,
     /// The records whose destructors and virtual functions have been asked for.
     made: FxHashSet<RecordId>,
-    texts: FxHashMap<(Span, Option<Inclusion>), Rc<Text<'a>>>,
+    texts: Texts<'a>,
     /// How deep the lowering of one declaration from within another has gone.
     detours: usize,
     loose_names: Vec<(Name, Span)>,
@@ -196,7 +195,7 @@ impl Program {
             with_constructors: FxHashSet::default(),
             dynamic: FxHashSet::default(),
             made: FxHashSet::default(),
-            texts: FxHashMap::default(),
+            texts: Texts::default(),
             detours: 0,
             loose_names: Vec::new(),
             unknown_names: Vec::new(),

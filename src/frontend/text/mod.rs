@@ -3,11 +3,13 @@
 //! They supply what libclang's cursors lack: exact places, the roles of a loop's parts, dependent names, inline PTX,
 //! and the code that an error dropped.
 
+mod cache;
 mod expand;
 pub mod preprocessed;
 
 use std::ops::Range;
 
+pub use self::cache::Texts;
 use self::preprocessed::{Inclusion, Preprocessed, is_built_in};
 use crate::project::lexer::Kind;
 pub use crate::project::macros::Token;
