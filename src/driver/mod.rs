@@ -10,6 +10,7 @@ mod recheck;
 mod rulings;
 mod states;
 pub mod suppress;
+mod switches;
 mod units;
 mod upgrading;
 mod validation;

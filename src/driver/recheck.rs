@@ -3,7 +3,7 @@
 //! All chosen changes are tried together, in further rounds while one fix makes another possible. The result must
 //! parse as well as the original, hide nothing, have lost the findings that were to be fixed without gaining any, and
 //! pass the validator. A complaint is laid to the changes of the function that it is in, or else to one found by
-//! bisection, and the rest are tried again.
+//! bisection, and the rest are tried again. What passes is tried in other builds too, and is assumed if it fails there.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,8 +13,10 @@ use miette::Result;
 
 use super::rulings::Rulings;
 use super::states::States;
+use super::switches::{other_builds, thrown};
 use super::validation::{Examined, Misbehaviour, Validator};
 use super::{Change, ChangeKey, Overlay, Pass, Pipeline, overlay};
+use crate::assumption::AssumptionId;
 use crate::rules::{Finding, Rule};
 use crate::source::{FileId, Span};
 
@@ -48,6 +50,7 @@ impl Complaint {
 
 /// The re-check of the upgrade's changes, or of the others.
 struct Stage<'a> {
+    pipeline: &'a Pipeline<'a>,
     first: &'a Arc<Pass>,
     is_upgrade: bool,
     states: States<'a>,
@@ -89,7 +92,7 @@ fn run_stage(
             rulings.rejected.remove(&(is_upgrade, change.key()));
         }
         let (states, validator) = (States::new(pipeline, &first), Validator::new(pipeline.settings, &first));
-        let stage = Stage { first: &first, is_upgrade, states, validator, rulings, unamended: first.clone() };
+        let stage = Stage { pipeline, first: &first, is_upgrade, states, validator, rulings, unamended: first.clone() };
         let (done, unamended) = stage.settle(choose)?;
         if all.taken.is_empty() {
             all.first = done.first;
@@ -121,11 +124,13 @@ fn restated(Rechecked { first, last, taken }: Rechecked, rulings: &Rulings) -> R
 
 impl Stage<'_> {
     fn settle(mut self, choose: &dyn Fn(&Change) -> bool) -> Result<(Rechecked, Arc<Pass>)> {
+        let mut has_other_builds = !self.is_upgrade;
         loop {
             let tried = self.make(choose)?;
             match self.judge(&tried, choose)? {
                 Err(complaints) => self.reject(&tried.taken, &complaints, choose)?,
                 Ok(examined) if self.note_validations(&tried, &examined) => {}
+                Ok(_) if std::mem::take(&mut has_other_builds) && self.try_other_builds(&tried)? => {}
                 Ok(_) => return Ok((tried, self.unamended)),
             }
         }
@@ -167,11 +172,38 @@ impl Stage<'_> {
             return Ok(Ok(Examined::default()));
         }
         let examined = self.validator.examine(last, taken)?;
-        for changed in &examined.meanings {
-            complaints.push(Complaint::at(last, changed.span, format!("in the edited code, {}", changed.what)));
-        }
-        complaints.extend(examined.misbehaviours.iter().map(|misbehaviour| misbehaved(last, misbehaviour)));
+        let complaints = failures(last, &examined);
         Ok(if complaints.is_empty() { Ok(examined) } else { Err(complaints) })
+    }
+
+    /// Says whether a change has become an assumed one.
+    fn try_other_builds(&mut self, Rechecked { last, taken, .. }: &Rechecked) -> Result<bool> {
+        let edited = BTreeSet::from_iter(taken.iter().flat_map(|it| &it.set().edits).map(|edit| edit.span.file));
+        let files =
+            Overlay::from_iter(edited.iter().filter_map(|&it| Some((it, last.sources().get(it)?.bytes.clone()))));
+        let known = self.rulings.bound_to_build.len();
+        for before in other_builds(self.pipeline, self.first, &edited)? {
+            let after = self.pipeline.rerun(&before, files.clone())?;
+            let mut complaints = damage(&before, &after, false);
+            complaints.extend(findings_against(&before, &after, taken));
+            complaints
+                .extend(failures(&after, &Validator::new(self.pipeline.settings, &before).examine(&after, taken)?));
+            for change in taken {
+                let (key, own) = (change.key(), change.functions());
+                let is_due = |it: &&Complaint| match it.functions.is_empty() && it.suspects.is_empty() {
+                    true => it.file == key.file,
+                    false => {
+                        it.functions.iter().any(|it| own.contains(it)) || it.suspects.iter().any(|it| it.key() == key)
+                    }
+                };
+                let Some(Complaint { file, reason, .. }) = complaints.iter().find(is_due) else { continue };
+                let options = Vec::from_iter(thrown(self.first, &before, *file)).join(" -D");
+                let assumption =
+                    AssumptionId::BuildMacros.that(format!("no build has `-D{options}`, with which {reason}"));
+                self.rulings.bound_to_build.entry(key).or_insert(assumption);
+            }
+        }
+        Ok(self.rulings.bound_to_build.len() > known)
     }
 
     fn reject(&mut self, taken: &[Change], complaints: &[Complaint], choose: &dyn Fn(&Change) -> bool) -> Result<()> {
@@ -237,6 +269,32 @@ fn unsettled(change: &Change) -> Complaint {
     let (functions, reason) =
         (change.functions().into_iter().collect(), "the edited code would be changed again".into());
     Complaint { file: change.key().file, functions, suspects: Vec::new(), reason }
+}
+
+fn failures(last: &Pass, examined: &Examined) -> Vec<Complaint> {
+    let meanings = examined.meanings.iter();
+    let meanings = meanings.map(|it| Complaint::at(last, it.span, format!("in the edited code, {}", it.what)));
+    meanings.chain(examined.misbehaviours.iter().map(|misbehaviour| misbehaved(last, misbehaviour))).collect()
+}
+
+/// In another build: the findings that the changes bring, and the races that they were to end and do not.
+fn findings_against(before: &Pass, after: &Pass, taken: &[Change]) -> Vec<Complaint> {
+    let key = |pass: &Pass, finding: &Finding| (pass.key_of(finding.span, &finding.function), finding.rule);
+    let mended = taken.iter().flat_map(|change| change.findings().map(|finding| key(&change.pass, finding)));
+    let mended = BTreeSet::from_iter(mended.filter(|(_, rule)| *rule == Rule::ImplicitWarpSync));
+    let kept = before.findings.iter().map(|finding| key(before, finding)).filter(|it| !mended.contains(it));
+    let left = after.findings.iter().filter(|it| it.rule != Rule::RawSyncIntrinsic && !it.rule.is_upgrade());
+    excess(kept, left.map(|it| (key(after, it), it))).into_iter().map(|it| still_found(after, it)).collect()
+}
+
+fn still_found(last: &Pass, finding: &Finding) -> Complaint {
+    let related = finding.related.iter().flat_map(|related| last.keys_at(related.span));
+    Complaint {
+        file: finding.span.file,
+        functions: related.chain([last.key_of(finding.span, &finding.function)]).collect(),
+        suspects: Vec::new(),
+        reason: format!("the edited code still has a {} finding: {}", finding.rule.name(), finding.message),
+    }
 }
 
 fn misbehaved(last: &Pass, Misbehaviour { kernel, changes, difference }: &Misbehaviour) -> Complaint {
@@ -319,17 +377,8 @@ fn unwanted_findings(first: &Arc<Pass>, last: &Pass, taken: &[Change], is_upgrad
     let left = last.findings.iter().filter(|finding| finding.rule != Rule::RawSyncIntrinsic);
     // Each stage answers for its own kind. An upgrade may bring a kernel's defect into view, and the reverse.
     let left = left.filter(|finding| finding.rule.is_upgrade() == is_upgrade);
-    let complaint = |finding: &Finding| {
-        let related = finding.related.iter().flat_map(|related| last.keys_at(related.span));
-        Complaint {
-            file: finding.span.file,
-            functions: related.chain([last.key_of(finding.span, &finding.function)]).collect(),
-            suspects: Vec::new(),
-            reason: format!("the edited code still has a {} finding: {}", finding.rule.name(), finding.message),
-        }
-    };
     excess(kept.map(|(_, finding)| key(first, finding)), left.map(|finding| (key(last, finding), finding)))
         .into_iter()
-        .map(complaint)
+        .map(|finding| still_found(last, finding))
         .collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Change, ChangeKey, Pass};
-use crate::assumption::AssumptionId;
+use crate::assumption::{Assumption, AssumptionId};
 use crate::rewrite::{Manual, Plan, Safety};
 
 /// How a change was held against the original.
@@ -33,13 +33,15 @@ pub struct Rulings {
     pub rejected: BTreeMap<(bool, ChangeKey), String>,
     /// Those that move, copy or guard the user's code, and could not be run.
     pub untested: BTreeMap<ChangeKey, Arc<str>>,
+    /// Those that failed in another build, which must be assumed not to be made.
+    pub bound_to_build: BTreeMap<ChangeKey, Assumption>,
     pub validations: BTreeMap<ChangeKey, Validation>,
 }
 
 impl Rulings {
     /// The same pass, in whose plan a rejected change is left to a person, and an untested one is assumed.
     pub fn amend(&self, pass: &Arc<Pass>) -> Arc<Pass> {
-        if self.rejected.is_empty() && self.untested.is_empty() {
+        if self.rejected.is_empty() && self.untested.is_empty() && self.bound_to_build.is_empty() {
             return pass.clone();
         }
         let mut plan = Plan { change_sets: Vec::new(), manual: pass.plan.manual.clone() };
@@ -52,10 +54,13 @@ impl Rulings {
                 plan.manual.extend(set.findings.into_iter().map(manual));
                 continue;
             }
-            if let Some(reason) = self.untested.get(&key).filter(|_| !is_upgrade) {
+            let untested = self.untested.get(&key).map(|reason| {
                 let text = format!("the new text of `{}` is right, though it was not run: {reason}", set.function);
-                set.safety =
-                    Safety::Assumed(set.assumptions().cloned().chain([AssumptionId::NotRun.that(text)]).collect());
+                AssumptionId::NotRun.that(text)
+            });
+            for assumption in untested.into_iter().chain(self.bound_to_build.get(&key).cloned()).filter(|_| !is_upgrade)
+            {
+                set.safety = Safety::Assumed(set.assumptions().cloned().chain([assumption]).collect());
             }
             plan.change_sets.push(set);
         }

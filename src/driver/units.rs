@@ -49,6 +49,14 @@ impl View {
         Ok(View { target, units: units.into_iter().map(Arc::new).collect(), ledger })
     }
 
+    /// Just these jobs. The ledger covers only the files that they answer for.
+    pub fn of_jobs(pipeline: &Pipeline, project: &Project, target: Target, jobs: &[Job]) -> Result<View> {
+        pipeline.progress.inc_length(jobs.len() as u64);
+        let parsed = pipeline.frontend.parse_jobs(project, target, jobs, |_, unit| analyze(pipeline, project, unit));
+        let Parsed { units, ledger } = parsed.into_diagnostic()?;
+        Ok(View { target, units: units.into_iter().map(Arc::new).collect(), ledger })
+    }
+
     /// Whether the preprocessor skipped this text in every unit that includes its file, of which there is one.
     pub fn skips(&self, span: Span) -> bool {
         let mut units = self.units.iter().filter(|unit| unit.files.contains(&span.file)).peekable();
@@ -59,14 +67,11 @@ impl View {
     pub fn update(&self, pipeline: &Pipeline, project: &Project, changed: &BTreeSet<FileId>) -> Result<View> {
         let is_stale = |unit: &ParsedUnit<Analyzed>| !unit.files.is_disjoint(changed);
         let jobs: Vec<Job> = self.units.iter().filter(|unit| is_stale(unit)).map(|unit| unit.job.clone()).collect();
-        pipeline.progress.inc_length(jobs.len() as u64);
-        let parsed =
-            pipeline.frontend.parse_jobs(project, self.target, &jobs, |_, unit| analyze(pipeline, project, unit));
-        let parsed = parsed.into_diagnostic()?;
+        let parsed = View::of_jobs(pipeline, project, self.target, &jobs)?;
 
         let mut fresh: BTreeMap<_, _> = parsed.units.into_iter().map(|unit| (unit.job.clone(), unit)).collect();
         let current = |unit: &Arc<ParsedUnit<Analyzed>>| match is_stale(unit) {
-            true => fresh.remove(&unit.job).map(Arc::new),
+            true => fresh.remove(&unit.job),
             false => Some(unit.clone()),
         };
         let units = self.units.iter().filter_map(current).collect();

@@ -1,5 +1,7 @@
 //! Which tests of the preprocessor a build can sway.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
 use super::Project;
@@ -37,6 +39,31 @@ impl<'p> Conditions<'p> {
         let Some(&[(file, only)]) = self.defines.get(&name).map(Vec::as_slice) else { return false };
         self.project.arms_round(file, only.at.start).next().is_none()
             && only.mentions.iter().all(|inner| depth > 0 && self.is_fixed(*inner, depth - 1))
+    }
+
+    /// The `-D` options that would each turn a test in these files: a macro that is tested and nowhere defined, or the
+    /// opposite of a default of 0 or 1.
+    pub fn switches(&self, files: &[FileId]) -> Vec<String> {
+        let (project, mut switches) = (self.project, BTreeSet::new());
+        for &file in files {
+            for arm in &project.scan(file).branches {
+                let words = Vec::from_iter(project.words_of(file, arm).skip(2));
+                if words.iter().any(|word| is_predefined(word.text)) {
+                    continue;
+                }
+                for word in words.iter().filter(|word| word.is_word() && !word.is("defined")) {
+                    let value = match self.defines.get(&Key::of(word.text)).map(Vec::as_slice) {
+                        None => Some(1),
+                        Some(&[(home, only)]) if project.is_default(home, only) => {
+                            number_in(project.text(home, &only.at)).and_then(|default| 1u32.checked_sub(default))
+                        }
+                        Some(_) => None,
+                    };
+                    switches.extend(value.map(|value| format!("{}={value}", String::from_utf8_lossy(word.text))));
+                }
+            }
+        }
+        switches.into_iter().collect()
     }
 
     /// Whether some builds for one target keep a place, and others skip it.

@@ -395,3 +395,22 @@ fn a_callee_with_skipped_code_may_change_its_argument() {
 ";
     assert_eq!(migrated(&format!("{head}\n{}", kernel(body, "64")), &[]).matches("left > 0").count(), 1);
 }
+
+#[test]
+fn a_fix_that_fails_when_it_is_tried_in_another_build_is_assumed() {
+    let assumption = |head: &str, body: &str| {
+        let report = Project::of(&[("main.cu", format!("{head}\n{}", kernel(body, "64")))]).report(&[]);
+        report["findings"][0]["fix"]["assumptions"][0].as_str().unwrap_or_default().to_owned()
+    };
+    let vote =
+        "\n  if (threadIdx.x < sizes::LANES) out[threadIdx.x] = __ballot(in[threadIdx.x]);\n  __syncthreads();\n";
+    let sizes = |other: u32| {
+        let both = format!("namespace a {{ enum {{ LANES = 32 }}; }}\nnamespace b {{ enum {{ LANES = {other} }}; }}");
+        format!("{both}\n{}", twins("namespace sizes = b;", "namespace sizes = a;"))
+    };
+    assert!(assumption(&sizes(20), vote).starts_with("no build has `-DOTHER=1`"));
+    assert_eq!(assumption(&sizes(64), vote), "");
+
+    let lifted = "\n  if (threadIdx.x < n) {\n    Slot mine = out[threadIdx.x];\n    __syncthreads();\n    mine += 1;\n    out[64 + threadIdx.x] = mine;\n  }\n";
+    assert!(assumption(&twins("typedef int& Slot;", "typedef int Slot;"), lifted).contains("does not parse"));
+}
