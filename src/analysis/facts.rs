@@ -260,4 +260,6 @@ pub struct Facts {
     pub skipped: BTreeMap<Loc, String>,
     /// Calls and instructions that may sync or touch shared memory, and that the analysis has no model of.
     pub unmodelled: BTreeMap<Loc, String>,
+    /// Accesses to shared memory that nothing orders with an earlier one, where a race is neither shown nor ruled out.
+    pub undecided: BTreeMap<Loc, String>,
 }

@@ -101,6 +101,19 @@ pub fn sizes_tile(function: &Function, param: VarId) -> bool {
     is_size
 }
 
+/// Whether the function calls itself and works at a distance of `1 << param`, as one step of a tree does.
+pub fn counts_steps(unit: &Unit, function: &Function, param: VarId) -> bool {
+    let (mut recurs, mut shifts) = (false, false);
+    Node::Stmt(&function.body).walk_exprs(&mut |expr| match &expr.kind {
+        ExprKind::Call(call) => recurs |= *call.callee.name(unit) == function.name,
+        ExprKind::Binary(BinaryOp::Shl, one, count) => {
+            shifts |= matches!(one.bare().kind, ExprKind::Int(1)) && names(count, param)
+        }
+        _ => {}
+    });
+    recurs && shifts
+}
+
 pub fn names(expr: &Expr, var: VarId) -> bool {
     matches!(expr.bare().kind, ExprKind::Var(named) if named == var)
 }

@@ -61,8 +61,9 @@ impl UnitFacts {
             let sites = run.sites.values().filter(|site| reports_every_site || site.intrinsic.is_legacy());
             keys.extend(sites.map(|site| site.function));
             keys.extend(run.skipped.keys().filter(|loc| run.functions.contains_key(loc)));
-            if !run.unmodelled.is_empty() {
-                let holds_one = |span: Span| run.unmodelled.keys().any(|call| span.contains(call.span));
+            let listed = || run.unmodelled.keys().chain(run.undecided.keys());
+            if listed().next().is_some() {
+                let holds_one = |span: Span| listed().any(|place| span.contains(place.span));
                 keys.extend(run.functions.iter().filter(|(_, function)| holds_one(function.span)).map(|(key, _)| key));
             }
             for defect in &run.defects {
@@ -181,6 +182,7 @@ impl Facts {
         self.defects.extend_from_slice(&other.defects);
         self.hazards.extend_from_slice(&other.hazards);
         self.unmodelled.extend(other.unmodelled.iter().map(|(loc, reason)| (*loc, reason.clone())));
+        self.undecided.extend(other.undecided.iter().map(|(loc, reason)| (*loc, reason.clone())));
         self.skipped.extend(other.skipped.iter().map(|(loc, reason)| (*loc, reason.clone())));
     }
 

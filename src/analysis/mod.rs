@@ -12,6 +12,7 @@ mod judged;
 mod liveness;
 mod merge;
 mod pairing;
+mod probes;
 mod roots;
 mod runs;
 mod shapes;

@@ -22,6 +22,9 @@ pub struct Root {
     pub factors: Vec<Factors>,
     /// Every `bool` template parameter that has no value is false.
     pub flags_off: bool,
+    /// Each lane passes its own integers.
+    pub lanes_differ: bool,
+    pub narrow_row: Option<u32>,
 }
 
 impl Root {
@@ -36,6 +39,8 @@ impl Root {
             grid: [None; 3],
             args: Vec::new(),
             flags_off: false,
+            lanes_differ: false,
+            narrow_row: None,
         }
     }
 
@@ -61,7 +66,6 @@ pub fn launched(unit: &Unit) -> Vec<Root> {
         }
     }
     let root = |launch: &Launch| Root {
-        function: launch.kernel,
         launch: Some(launch.span),
         template_args: launch.template_args.clone(),
         block: launch.block,
@@ -69,7 +73,8 @@ pub fn launched(unit: &Unit) -> Vec<Root> {
         grid: launch.grid.map(|blocks| blocks.filter(|&blocks| blocks > 0)),
         args: launch.args.clone(),
         factors: launch.factors.clone(),
-        flags_off: false,
+        narrow_row: launch.narrow_row,
+        ..Root::alone(launch.kernel)
     };
     let mut roots = Vec::new();
     for ways in kinds {

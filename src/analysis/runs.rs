@@ -12,11 +12,9 @@ use super::interpret::{self, Run};
 use super::roots::Root;
 use super::shapes::{self, Attempt, Shapes};
 use super::survey::{Site, Survey};
-use super::{
-    Defect, Facts, Fault, FunctionFacts, Options, Shape, SiteFacts, borrows, exits, guesses, liveness, pairing,
-};
+use super::{Defect, Facts, Fault, FunctionFacts, Options, Shape, SiteFacts, borrows, exits, liveness, pairing};
 use crate::assumption::AssumptionId;
-use crate::ir::{Expr, ExprKind, Function, FunctionId, Launch, Special, Unit, VarId};
+use crate::ir::{Function, FunctionId, Launch, Unit};
 use crate::source::Loc;
 use crate::warp::WARP_SIZE;
 
@@ -31,8 +29,8 @@ const MOST_WORK_FOR_A_FIX: usize = 300_000;
 type Block = [Option<u32>; 3];
 
 pub struct Runner<'u> {
-    unit: &'u Unit,
-    survey: &'u Survey,
+    pub(super) unit: &'u Unit,
+    pub(super) survey: &'u Survey,
     options: &'u Options,
     tables: FxHashMap<u32, Tables>,
     /// For each root as written: the work of its runs so far, and the blocks of their launches.
@@ -87,63 +85,11 @@ impl<'u> Runner<'u> {
         if self.met_flags && self.survey[root.function].uses.warp_memory {
             facts.absorb(&self.in_each_shape(&Root { flags_off: true, ..root.clone() }));
         }
-        if self.survey[root.function].uses.site {
-            self.probe_arguments(root, &mut facts);
-            self.probe_narrow_rows(root, &mut facts);
-        }
+        self.probe(root, &mut facts);
         facts
     }
 
-    /// A template that singles out a value of an unknown argument is meant to be used with it.
-    fn probe_arguments(&mut self, root: &Root, facts: &mut Facts) {
-        let function = &self.unit[root.function];
-        let given = |at: usize| root.template_args.get(at).copied().flatten();
-        let likely = |param: VarId| {
-            let is_open = guesses::constant(&self.unit[param].name, Shape { extents: [1; 3], proved: false }).is_none();
-            let tile = guesses::sizes_tile(function, param).then_some(WARP_SIZE as i64);
-            guesses::tested_value(function, |subject| guesses::names(subject, param)).or(tile).filter(|_| is_open)
-        };
-        let template_args: Vec<_> = function
-            .template_params
-            .iter()
-            .enumerate()
-            .map(|(at, param)| given(at).or_else(|| likely((*param)?)))
-            .collect();
-        if template_args.iter().enumerate().any(|(at, arg)| *arg != given(at)) {
-            let probe = self.in_each_shape(&Root { template_args, ..root.clone() });
-            facts.absorb(&probe);
-        }
-    }
-
-    /// Code that tests whether a row of the block is a warp expects narrower rows too. Its masks must fit them.
-    fn probe_narrow_rows(&mut self, root: &Root, facts: &mut Facts) {
-        let is_row_length = |subject: &Expr| matches!(&subject.kind, ExprKind::Member { base, field, .. } if matches!(base.kind, ExprKind::Special(Special::BlockDim)) && &**field == "x");
-        let expects_narrow =
-            |function: FunctionId| guesses::tested_value(&self.unit[function], is_row_length) == Some(WARP_SIZE as i64);
-        if root.block[0].is_some()
-            || !self.survey[root.function].uses.thread[1]
-            || !self.survey.closure(root.function).into_iter().any(expects_narrow)
-        {
-            return;
-        }
-        let probe = self.run(root, Attempt { shape: Shape { extents: [8, 8, 1], proved: false }, attested: false }).0;
-        keep_wrong_masks(probe, facts);
-    }
-
-    /// The same goes for a function that tests whether an argument is the size of a warp, whoever calls it.
-    pub fn probe_narrow_widths(&mut self, id: FunctionId, facts: &mut Facts) {
-        let function = &self.unit[id];
-        let narrow = |&param: &VarId| {
-            (guesses::tested_value(function, |subject| guesses::names(subject, param)) == Some(WARP_SIZE as i64))
-                .then_some(8)
-        };
-        let args: Vec<_> = function.params.iter().map(narrow).collect();
-        if args.iter().any(Option::is_some) {
-            keep_wrong_masks(self.in_each_shape(&Root { args, ..Root::alone(id) }), facts);
-        }
-    }
-
-    fn in_each_shape(&mut self, root: &Root) -> Facts {
+    pub(super) fn in_each_shape(&mut self, root: &Root) -> Facts {
         match shapes::of(self.unit, self.survey, root, self.options) {
             Shapes::Proved(shapes) => {
                 // Host code that picks a template's argument and the block together seems to allow every pairing.
@@ -263,7 +209,7 @@ impl<'u> Runner<'u> {
     }
 
     /// Also gives whether a shared array overflowed.
-    fn run(&mut self, root: &Root, attempt: Attempt) -> (Facts, bool) {
+    pub(super) fn run(&mut self, root: &Root, attempt: Attempt) -> (Facts, bool) {
         let threads = attempt.shape.threads();
         let tables = self.tables.remove(&threads).unwrap_or_else(|| Tables::new(threads as usize));
         let Run { mut facts, mut trace, algebra, exhausted, work, met_flags, overflowed, doubtful } =
@@ -291,22 +237,15 @@ impl<'u> Runner<'u> {
             let reason =
                 format!("the analysis of `{}` ran past its budget of statements", self.unit[root.function].name);
             facts.skip(self.unit, self.survey, root.function, &reason);
+            // The sites of a callee that it got to were judged, as they are where a long run follows a call only once.
+            let key = self.unit[root.function].key;
+            facts.skipped.retain(|place, _| facts.sites.get(place).is_none_or(|site| site.function == key));
         }
         self.doubtful.extend(doubtful);
         if algebra.tables.numbers_held() < MOST_CACHED_NUMBERS {
             self.tables.insert(threads, algebra.tables);
         }
         (facts, overflowed)
-    }
-}
-
-fn keep_wrong_masks(mut probe: Facts, facts: &mut Facts) {
-    // A mask that is the same for all was not computed from the width.
-    probe.defects.retain(|defect| defect.fault == Fault::CallerOutsideMask && probe.sites[&defect.site].mask.is_none());
-    probe.hazards.clear();
-    probe.unmodelled.clear();
-    if !probe.defects.is_empty() {
-        facts.absorb(&probe);
     }
 }
 

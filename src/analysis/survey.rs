@@ -6,9 +6,10 @@ use rustc_hash::FxHashSet;
 
 use crate::builtins::{self, Builtin, Effect, Meaning};
 use crate::ir::{
-    Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Role, Space, Special, StmtKind,
-    Storage, Type, UnaryOp, Unit, VarId, ptx,
+    Call, Callee, ExprKind, Function, FunctionId, Intrinsic, Members, Name, Node, Operation, Role, Space, Special,
+    StmtKind, Storage, Type, UnaryOp, Unit, VarId, ptx,
 };
+use crate::sema::constant;
 use crate::sema::graph::{CallGraph, reachable};
 use crate::source::Loc;
 
@@ -56,6 +57,8 @@ pub struct Outline {
     /// Callees included.
     pub uses: Uses,
     pub sites: Vec<Site>,
+    /// The ballots of a constant under a constant mask, which only ask who is there.
+    pub roll_calls: Vec<Loc>,
     pub shared: Vec<VarId>,
     pub nodes: usize,
 }
@@ -125,10 +128,17 @@ fn intrinsic_of(unit: &Unit, call: &Call) -> Option<(Name, Intrinsic)> {
     Some((call.bodiless_name()?.clone(), unit.builtin(call)?.intrinsic()?))
 }
 
+fn is_roll_call(unit: &Unit, call: &Call) -> bool {
+    let [mask, vote] = &call.args[..] else { return false };
+    matches!(vote.bare().kind, ExprKind::Int(1))
+        && intrinsic_of(unit, call).is_some_and(|(_, intrinsic)| intrinsic.operation == Operation::Ballot)
+        && constant::fold(unit, mask).is_some()
+}
+
 fn outline(unit: &Unit, function: &Function, ignored: &mut FxHashSet<VarId>) -> Outline {
     ignored.extend(function.params.iter().filter(|&&param| !unit[param].name.is_empty()));
     let mut outline = Outline::default();
-    let Outline { uses, sites, shared, nodes } = &mut outline;
+    let Outline { uses, sites, roll_calls, shared, nodes } = &mut outline;
     let is_indirect = |ty| !matches!(unit[ty], Type::Bool | Type::Int { .. } | Type::Float { .. });
     uses.memory = function.params.iter().any(|&param| is_indirect(unit[param].ty));
     // An error message that prints all of `threadIdx` says nothing of the block's shape.
@@ -181,6 +191,7 @@ fn outline(unit: &Unit, function: &Function, ignored: &mut FxHashSet<VarId>) -> 
                         intrinsic,
                         in_ptx: false,
                     }));
+                    roll_calls.extend(is_roll_call(unit, call).then_some(expr.loc));
                     match &call.callee {
                         Callee::Function(_) => {}
                         Callee::Unresolved { name, .. } => {

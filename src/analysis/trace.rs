@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::CallStep;
-use super::domain::{Active, Algebra, Int, Literal, Sym};
+use super::domain::{Active, Algebra, Int, Literal, Sym, Threads};
 use super::exits::Departure;
 use crate::ir::{Function, Name};
 use crate::source::Loc;
@@ -168,6 +168,10 @@ pub struct Trace<'u> {
     pub departures: Vec<Departure>,
     /// By the address of an element of a member array in shared memory, its index and the array's length.
     pub member_indices: FxHashMap<Int, (Int, i64)>,
+    /// The threads that would index past an array if they were in the set, so that its guards must keep them out.
+    pub overruns: FxHashMap<Active, Threads>,
+    /// The made-up tests that pick among the functions that a call may mean.
+    pub choices: BTreeSet<Sym>,
     /// What the code asserts.
     pub assertions: Vec<Literal>,
     /// Each with its parent, and a hash that all runs of the same text through the same calls share.

@@ -67,6 +67,7 @@ pub enum Meaning {
     Multiply,
     /// A vector of its arguments.
     Vector,
+    Pair,
     Print,
     /// It does not return.
     Stop,

@@ -233,7 +233,9 @@ impl<'a> Pipeline<'a> {
             let findings = rules::check(&facts, &project.sources, &self.settings.rules);
             found.clusters.extend(findings.iter().map(|finding| (finding.function_key, at)));
             found.findings.extend(findings);
-            for (kind, places) in [("unmodelled", facts.unmodelled), ("limit", facts.skipped)] {
+            for (kind, places) in
+                [("undecided", facts.undecided), ("unmodelled", facts.unmodelled), ("limit", facts.skipped)]
+            {
                 found.skipped.extend(places.into_iter().map(|(place, reason)| (place, (kind, reason))));
             }
         }

@@ -9,8 +9,8 @@ use super::lower::{Import, Lowered};
 use super::unanalyzed::Unanalyzed;
 use crate::builtins::{self, Builtin};
 use crate::ir::{
-    Callee, Expr, ExprKind, Function, Intrinsic, Name, Node, Operation, ParseError, Space, Stmt, StmtKind, Storage,
-    Unit, VarId,
+    Call, Callee, Expr, ExprKind, Function, Intrinsic, Name, Node, Operation, ParseError, Space, Stmt, StmtKind,
+    Storage, Unit, VarId,
 };
 use crate::project::Project;
 use crate::project::scan::Signs;
@@ -76,6 +76,13 @@ impl<'u> Unknowns<'u> {
         found
     }
 
+    /// As `tensor(i, j)` is, where an undeclared function made the tensor. Every `operator()` in the unit is its
+    /// candidate, and none of them is meant.
+    fn is_of_unknown_object(&self, call: &Call) -> bool {
+        matches!(&call.callee, Callee::Unresolved { name, .. } if &**name == "operator()")
+            && call.object.as_ref().is_some_and(|object| self.source(object).is_some())
+    }
+
     fn visit(&mut self, node: Node, mut guard: Option<&'u Name>) {
         match node {
             Node::Stmt(Stmt { kind: StmtKind::Decl(declarators), .. }) => {
@@ -84,6 +91,8 @@ impl<'u> Unknowns<'u> {
                     self.tainted.extend(source.map(|name| (declarator.var, name)));
                 }
             }
+            // All threads take the same arm of an `if constexpr`, and the analysis runs both.
+            Node::Stmt(Stmt { kind: StmtKind::If { constant: true, .. }, .. }) => {}
             Node::Stmt(Stmt { kind: StmtKind::If { cond, .. } | StmtKind::Switch { value: cond, .. }, .. }) => {
                 guard = guard.or(self.source(cond))
             }
@@ -100,7 +109,9 @@ impl<'u> Unknowns<'u> {
                 }
             }
             Node::Expr(site @ Expr { kind: ExprKind::Call(call), .. })
-                if is_site(site) || site.referenced().iter().any(|callee| self.reaches_site[callee.0 as usize]) =>
+                if is_site(site)
+                    || !self.is_of_unknown_object(call)
+                        && site.referenced().iter().any(|callee| self.reaches_site[callee.0 as usize]) =>
             {
                 self.doubts.extend(guard.or(self.after_jump).map(|name| Unanalyzed {
                     span: call.name_loc.span,

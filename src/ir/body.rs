@@ -310,3 +310,17 @@ pub enum BinaryOp {
     Or,
     Comma,
 }
+
+impl Loop {
+    /// The variable that its step, or else the last statement of its body, halves.
+    pub fn halved(&self) -> Option<VarId> {
+        let last = if let StmtKind::Block(stmts) = &self.body.kind { stmts.last() } else { Some(&self.body) };
+        let last = last.and_then(|stmt| if let StmtKind::Expr(expr) = &stmt.kind { Some(expr) } else { None });
+        let ExprKind::Assign { op: Some(op), target, value } = &self.step.as_ref().or(last)?.kind else { return None };
+        match (&target.kind, op, &value.bare().kind) {
+            (&ExprKind::Var(var), BinaryOp::Shr, ExprKind::Int(1))
+            | (&ExprKind::Var(var), BinaryOp::Div, ExprKind::Int(2)) => Some(var),
+            _ => None,
+        }
+    }
+}

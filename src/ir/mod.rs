@@ -196,6 +196,8 @@ pub struct Launch {
     pub grid: [Option<u32>; 3],
     /// A value that an unproved extent can take, such as a default that the command line may replace.
     pub block_hint: [Option<u32>; 3],
+    /// A width below a warp's that the host can give the rows, where `block[0]` is not proved.
+    pub narrow_row: Option<u32>,
     /// The integer arguments that are proved constant.
     pub args: Vec<Option<i64>>,
     /// For each argument, where that is known.

@@ -101,3 +101,41 @@ template <bool Paged> __global__ void flags_that_exclude_each_other(int* a) {
     if constexpr (Paged) a[1 + threadIdx.x] = __shfl_sync(~0u, a[1 + threadIdx.x], 0);
   }
 }
+
+// Only the specialisations of a vector have bodies, and each stores through the pointer.
+template <class T, int N> struct Packet { __device__ void put(T* to) const; };
+template <> struct Packet<float, 1> { float x; __device__ void put(float* to) const { *to = x; } };
+template <> struct Packet<int, 1> { int x; __device__ void put(int* to) const { *to = x; } };
+
+template <class T, int N> __global__ void through_specialisations(T* a) {
+  __shared__ T slots[256];
+  Packet<T, N> packet = ((Packet<T, N>*)a)[threadIdx.x];
+  packet.put(slots + threadIdx.x);
+  a[threadIdx.x] = slots[255 - threadIdx.x]; //~ thread-order
+}
+
+// An array in a local union is each thread's own.
+typedef union { int2 whole; Missing halves[2]; } Packed;
+template <int N> __global__ void packs_in_union(int2* out, const float* in) {
+  Packed packed;
+  packed.halves[0] = in[threadIdx.x];
+  out[threadIdx.x] = packed.whole;
+}
+
+// Whichever overloads are meant, both are for the same width.
+__device__ void put_row(float* s, int at, const float (&x)[1]) { s[at] = x[0]; }
+__device__ void put_row(float* s, int at, const float (&x)[2]) { ((float2*)s)[at] = make_float2(x[0], x[1]); }
+__device__ void get_row(float* s, int at, float (&x)[1]) { x[0] = s[at]; }
+__device__ void get_row(float* s, int at, float (&x)[2]) { const float2 both = ((float2*)s)[at]; x[0] = both.x; x[1] = both.y; }
+
+template <int N> __global__ void overloads_by_width(float* a) {
+  __shared__ float rows[512];
+  float* s = rows;
+  float x[N] = {a[threadIdx.x]};
+  put_row(s, threadIdx.x, x);
+  get_row(s, threadIdx.x, x);
+  __syncthreads();
+  put_row(s, threadIdx.x, x);
+  get_row(s, 255 - threadIdx.x, x); //~ thread-order
+  a[threadIdx.x] = x[0];
+}

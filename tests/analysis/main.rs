@@ -226,3 +226,45 @@ fn private_columns_hold_no_fix_back() {
     let report = Project::of(&[("main.cu", source)]).report(&[]);
     assert_eq!(entries(&report, "findings")[0]["fix"]["safety"], "safe", "{report}");
 }
+
+#[test]
+fn a_pair_that_is_neither_shown_nor_ruled_out_is_listed() {
+    let listed = |between: &str| {
+        let source = format!(
+            "__device__ int slot_of(int);\n\
+             __global__ void k(int* a) {{ __shared__ int s[64]; s[threadIdx.x] = a[threadIdx.x]; {between}\n\
+             a[threadIdx.x] = s[slot_of(threadIdx.x)]; }}\n"
+        );
+        let report = Project::of(&[("main.cu", source)]).report(&[]);
+        assert!(entries(&report, "findings").is_empty());
+        Vec::from_iter(entries(&report, "unanalyzed").iter().map(|it| format!("{} {}", it["line"], field(it, "kind"))))
+    };
+    assert_eq!(listed(""), ["3 undecided"]);
+    assert_eq!(listed("__syncthreads();"), [""; 0]);
+}
+
+#[test]
+fn bins_in_global_memory_are_listed_without_their_barrier() {
+    let kinds = |between: &str| {
+        let source = format!(
+            "__global__ void k(int* bins, const int* keys, int* out) {{ const int t = threadIdx.x;\n\
+             bins[t] = 0; __syncthreads(); atomicAdd(&bins[keys[t]], 1); {between} out[t] = bins[t]; }}\n"
+        );
+        let report = Project::of(&[("main.cu", source)]).report(&[]);
+        Vec::from_iter(entries(&report, "unanalyzed").iter().map(|it| field(it, "kind").to_owned()))
+    };
+    assert_eq!(kinds(""), ["undecided"]);
+    assert_eq!(kinds("__syncthreads();"), [""; 0]);
+}
+
+#[test]
+fn an_undeclared_name_is_listed_only_where_it_may_part_threads() {
+    let source = "struct Meet { __device__ void operator()(int) { __syncthreads(); } };\n\
+                  template <class T> __global__ void k(T* a) {\n\
+                  if constexpr (STAMPED) __syncthreads();\n\
+                  auto view = make_view(a); for (int i = 0; i < extent_of(view); i++) a[i] = view(i);\n\
+                  if (STAMPED) __syncthreads(); }\n";
+    let report = Project::of(&[("main.cu", source)]).report(&[]);
+    let lines = Vec::from_iter(entries(&report, "unanalyzed").iter().map(|it| it["line"].as_u64()));
+    assert_eq!(lines, [Some(5)], "{report}");
+}

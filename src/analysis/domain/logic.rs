@@ -234,6 +234,18 @@ impl Algebra {
         chosen
     }
 
+    /// `cond ? a : b`, if that spells out the minimum or the maximum of a value and a constant.
+    pub fn clamped(&mut self, cond: Int, a: Int, b: Int) -> Option<Int> {
+        let compares = matches!(self.op(self.literal(cond)?.sym), Op::Negative(_));
+        let (value, bound) = if a.as_constant().is_some() { (b, a) } else { (a, b) };
+        if !compares || value.is_known() || value == Int::UNSET || bound.as_constant().is_none() {
+            return None;
+        }
+        let orders = [BinaryOp::Lt, BinaryOp::Le, BinaryOp::Gt, BinaryOp::Ge];
+        let order = orders.into_iter().find(|&op| self.binary(op, a, b) == cond)?;
+        Some(self.extreme(a, b, matches!(order, BinaryOp::Lt | BinaryOp::Le)))
+    }
+
     /// The terms that both values have, and their table if it is the same.
     pub fn common_part(&mut self, a: Int, b: Int) -> Int {
         let others = self.terms(b.sym);

@@ -20,6 +20,7 @@ mod private;
 mod samples;
 mod sources;
 mod suspects;
+mod undecided;
 mod updates;
 mod witnesses;
 mod wrapped;
@@ -75,6 +76,7 @@ struct Finder<'r, 'u> {
     used_reads: OnceCell<FxHashSet<Loc>>,
     conditions: RefCell<FxHashMap<Sym, Vec<Literal>>>,
     uses_block_index: OnceCell<bool>,
+    undecided: undecided::Undecided,
     noted: HazardIndex,
     facts: &'r mut Facts,
 }
@@ -110,6 +112,7 @@ pub fn find(subject: Subject, facts: &mut Facts) {
         used_reads: OnceCell::new(),
         uses_block_index: OnceCell::new(),
         conditions: RefCell::default(),
+        undecided: undecided::Undecided::default(),
         noted: HazardIndex::default(),
         facts,
     };
@@ -122,6 +125,7 @@ pub fn find(subject: Subject, facts: &mut Facts) {
     }
     finder.find_in_clusters();
     finder.find_suspects(&regions);
+    finder.list_undecided();
 }
 
 /// The times of the accesses to each region that is not only read.
@@ -154,6 +158,8 @@ impl Finder<'_, '_> {
             }
             _ => {}
         }
+        self.note_bins(times);
+        self.weigh_undecided();
     }
 
     /// Visits the pairs with a write among them and no barrier between them.
@@ -184,7 +190,10 @@ impl Finder<'_, '_> {
                 let repeat = (other_kind, kind, texts[2], first < last_wait, first == second);
                 if seen.insert(repeat) && !self.are_exclusive(other.active, access.active) {
                     match pass {
-                        Pass::Witnesses => self.witness(first, second),
+                        Pass::Witnesses => {
+                            self.witness(first, second);
+                            self.note_exchange(first, second);
+                        }
                         Pass::Suspects => self.suspect(first, second, texts),
                     }
                 }
@@ -262,11 +271,12 @@ impl Finder<'_, '_> {
 
     fn report(&mut self, first: usize, second: usize, reach: Reach, witness: Option<Witness>) {
         let (a, b) = (&self.trace.accesses[first], &self.trace.accesses[second]);
+        self.undecided.shown.extend(witness.as_ref().map(|_| [*a.loc, *b.loc]));
         let (a_path, b_path) = (self.trace.path(a.position), self.trace.path(b.position));
         let shared = a_path.iter().zip(&b_path).take_while(|(x, y)| x.0 == y.0).count();
         let common = &a_path[..shared];
         let Some((_, function)) = trace::functions(common).next_back() else { return };
-        let body = common.iter().rposition(|(_, scope)| matches!(scope, Scope::Call(..))).map_or(0, |call| call + 1);
+        let body = body_of(common);
         let carried_by = match (common.last(), a_path.get(shared), b_path.get(shared)) {
             (Some((_, Scope::Statement(looped))), Some((_, Scope::Trip)), Some((_, Scope::Trip))) => Some(**looped),
             _ => None,
@@ -320,6 +330,11 @@ fn verb(access: &Access) -> &'static str {
         Action::Write(_) => "writes",
         Action::Atomic(_) => "updates",
     }
+}
+
+/// Where the scopes of the innermost function start.
+fn body_of(path: &[(Position, Scope)]) -> usize {
+    path.iter().rposition(|(_, scope)| matches!(scope, Scope::Call(..))).map_or(0, |call| call + 1)
 }
 
 /// The access as the function sees it whose scopes start at `body`.

@@ -32,6 +32,15 @@ pub(super) struct Samples {
     tried: usize,
 }
 
+impl Samples {
+    fn take_worlds(&mut self) -> Vec<World> {
+        if self.worlds.is_empty() {
+            return [Scale::Block, Scale::Warp, Scale::Tiny, Scale::Huge].map(|it| World::new(it, [0; 3])).into();
+        }
+        std::mem::take(&mut self.worlds)
+    }
+}
+
 /// The address of each thread that makes an access, in rising order.
 pub(super) type Footprint = Vec<(i64, usize)>;
 
@@ -75,15 +84,37 @@ impl Finder<'_, '_> {
         *repeats += 1;
         self.samples.tried += 1;
         let Some(plan) = self.plan(a, b) else { return };
-        let mut worlds = std::mem::take(&mut self.samples.worlds);
-        if worlds.is_empty() {
-            worlds.extend([Scale::Block, Scale::Warp, Scale::Tiny, Scale::Huge].map(|scale| World::new(scale, [0; 3])));
-        }
+        let mut worlds = self.samples.take_worlds();
         let meetings = self.meetings_in_all(&mut worlds, [a, b], &plan, &waits);
         self.samples.worlds = worlds;
         if let Some(meetings) = meetings {
             self.report_sampled([first, second], &plan, meetings);
         }
+    }
+
+    /// Whether the worlds leave it open that threads meet: they cannot be asked, none has a say, or they disagree.
+    pub(super) fn is_open_to_samples(&mut self, first: usize, second: usize) -> bool {
+        let (a, b) = (&self.trace.accesses[first], &self.trace.accesses[second]);
+        let Some(mut plan) = self.plan(a, b) else { return true };
+        let (mut worlds, mut is_open) = (self.samples.take_worlds(), None);
+        // The worlds hold only the first block, which tests of the edge of a grid single out.
+        plan.decided.retain(|guard| !self.algebra.traits(guard.sym).taint.has(Taint::BLOCK_INDEX));
+        let counts = |pair: Pair| warp_of(pair.0) == warp_of(pair.1) || self.crosses_warps(a, b, pair);
+        let guards = [self.algebra.literals(a.active), self.algebra.literals(b.active)].concat();
+        for world in &mut worlds {
+            let [Some(ours), Some(theirs)] = [a, b].map(|access| self.footprint(world, access, &plan)) else {
+                continue;
+            };
+            let mut pairs =
+                self.meet(world, [(a, &ours), (b, &theirs)], &[]).into_iter().flatten().filter(|&pair| counts(pair));
+            is_open =
+                Some(pairs.any(|pair| self.collides(a, b, pair, &guards) && !self.is_idle([first, second], pair)));
+            if is_open == Some(true) {
+                break;
+            }
+        }
+        self.samples.worlds = worlds;
+        is_open.unwrap_or(true)
     }
 
     /// In global memory a kernel may read anything, and a small argument proves nothing. Only wrapped indices count.
@@ -275,7 +306,12 @@ impl Finder<'_, '_> {
             }
         }
         let only_guards_vary = a.address.sym == b.address.sym && !self.algebra.varies(a.address.sym);
-        (has_distinct_values && (hits > 1 || !self.is_in_shared(a)) || only_guards_vary && hits > 0).then_some(found)
+        // Only large sizes get a loop past its exact trips.
+        let difference = self.difference(a.address, b.address);
+        let is_late_trip = a.writes() != b.writes()
+            && matches!(difference[..], [(term, _)] if self.algebra.input(term) == Some(Input::Trips));
+        (has_distinct_values && (hits > 1 || is_late_trip || !self.is_in_shared(a)) || only_guards_vary && hits > 0)
+            .then_some(found)
     }
 
     /// `None` if nobody makes the access, or it is undefined.

@@ -91,7 +91,7 @@ impl Finder<'_, '_> {
     }
 
     /// Whether no value of the symbols keeps each reader to what it stored itself, short of data that happens to.
-    fn is_foreign(&self, store: &Access, read: &Access, readers: Threads) -> bool {
+    pub(super) fn is_foreign(&self, store: &Access, read: &Access, readers: Threads) -> bool {
         let algebra = self.algebra;
         let (mut rows, mut pitch) = (Vec::new(), None);
         for (term, factor) in self.difference(store.address, read.address) {

@@ -53,6 +53,12 @@ pub(super) struct Suspects {
     possible: FxHashMap<(Option<Gap>, u32), Option<Partners>>,
 }
 
+impl Suspects {
+    pub(super) fn has(&self, texts: &Texts) -> bool {
+        self.distances.contains_key(texts)
+    }
+}
+
 impl Finder<'_, '_> {
     pub(super) fn find_suspects(&mut self, regions: &BTreeMap<Sym, Vec<usize>>) {
         if !self.facts.hazards.iter().any(|hazard| hazard.keeps_to_warps && matches!(hazard.reach, Reach::Lanes(_))) {

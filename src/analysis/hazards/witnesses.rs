@@ -309,10 +309,26 @@ impl Finder<'_, '_> {
         let picks_one = is_update && !by_address && data_tests.count() > 1;
         !is_harmless
             && !picks_one
+            && !self.mixes_overloads(a, b)
             && !(may_be_laid_apart && (self.rests_on_constant(a) || self.rests_on_constant(b)))
             && algebra.literals(a.active).iter().chain(algebra.literals(b.active)).all(is_open)
             && algebra.feasible(algebra.claims(a.active, t).chain(algebra.claims(b.active, u)))
+            && !self.is_kept_out(a, t)
+            && !self.is_kept_out(b, u)
             && (self.is_warp_memory(a, b) && !a.is_atomic() || self.matters(a, t, (b, u)) && self.matters(b, u, (a, t)))
+    }
+
+    /// Each overload that a call may mean is run. The store of one width does not go with the load of another.
+    fn mixes_overloads(&self, a: &Access, b: &Access) -> bool {
+        let is_guessed = |access: &Access| {
+            self.algebra.literals(access.active).iter().any(|literal| self.trace.choices.contains(&literal.sym))
+        };
+        a.bytes != b.bytes && is_guessed(a) && is_guessed(b)
+    }
+
+    fn is_kept_out(&self, access: &Access, thread: usize) -> bool {
+        let mut overruns = self.trace.overruns.iter();
+        overruns.any(|(&set, beyond)| beyond.contains(thread) && self.algebra.implies(access.active, set))
     }
 
     fn has_free_bound(&self, compared: Int) -> bool {

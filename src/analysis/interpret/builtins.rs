@@ -118,8 +118,10 @@ impl<'u> Interpreter<'u> {
                 Value::Group(Party::Coalesced(self.collective(&site, &expr.loc, Party::Implicit, &[])))
             }
             (Some(Meaning::FirstArgument), [first, ..]) => first.clone(),
-            (Some(Meaning::Vector), [_, _, ..]) => {
-                let fields = ["x", "y", "z", "w"].into_iter().zip(args);
+            (Some(Meaning::Vector | Meaning::Pair), [_, _, ..]) => {
+                let names =
+                    if meaning == Some(Meaning::Pair) { &["first", "second"][..] } else { &["x", "y", "z", "w"] };
+                let fields = names.iter().copied().zip(args);
                 fields.fold(Value::UNSET, |object, (field, part)| {
                     self.with_part(object, &[Key::Field(field.into())], part)
                 })

@@ -77,6 +77,7 @@ impl<'u> Interpreter<'u> {
                 None if let Some(extent) = self.tensor_extent(call, name, object.as_ref()) => {
                     return Value::Int(extent);
                 }
+                None if let Some(result) = self.call_member(expr, call, candidates, object.as_ref()) => return result,
                 None => return self.unknown_call(expr, call, name, object, discarded),
             },
         };
@@ -399,13 +400,18 @@ impl<'u> Interpreter<'u> {
         }
     }
 
-    /// Lists the first call in a function that takes a pointer into shared memory, and that has no body at all.
+    /// Lists the first call in a function that takes a pointer into shared memory, and that is not followed.
     fn note_handed_over(&mut self, expr: &Expr, call: &Call, name: &Name, value: &Value) {
         let Value::Pointer(Place { target: Target::Memory { region, .. }, .. }) = value else { return };
         let (region, function) = (&self.trace.regions[region], self.frame().function.span);
         let is_listed = self.facts.unmodelled.keys().any(|listed| function.contains(listed.span));
-        if region.memory == Memory::Shared && call.callee.targets().is_empty() && !is_listed {
-            let reason = format!("`{name}` is given the shared `{}`, and its body is not in sight", region.name);
+        if region.memory == Memory::Shared && !is_listed {
+            let cause = if call.callee.targets().is_empty() {
+                "its body is not in sight"
+            } else {
+                "may mean several functions"
+            };
+            let reason = format!("`{name}` is given the shared `{}`, and {cause}", region.name);
             self.facts.unmodelled.insert(expr.loc, reason);
         }
     }
@@ -459,12 +465,19 @@ impl<'u> Interpreter<'u> {
             if is_input { self.lose_argument(&value) } else { self.forget(&place) }
         }
         let is_on_shared = object.as_ref().is_some_and(|object| self.is_shared(object));
+        let class = object.as_ref().and_then(|object| self.record_of(object)).map(|record| &self.unit[record].name);
+        let never_waits = |&function: &FunctionId| {
+            let (owner, uses) = (self.unit[function].owner, self.survey[function].uses);
+            class.is_some() && owner.map(|owner| &self.unit[owner].name) == class && !uses.site && !uses.context
+        };
+        let is_plain_member = !call.callee.targets().is_empty() && call.callee.targets().iter().all(never_waits);
         if let Some(object) = object.filter(|_| {
             discarded && !matches!(call.object, Some(Expr { kind: ExprKind::Unary(UnaryOp::Deref, _), .. }))
         }) {
             self.forget(&object);
         }
-        if self.polling || is_on_shared || takes_group || discarded && (touches_memory || !takes_own_value) {
+        let may_wait = is_on_shared || takes_group || discarded && (touches_memory || !takes_own_value);
+        if self.polling || may_wait && !is_plain_member {
             self.wait(Cover::Perhaps, &expr.loc);
         }
         let names_shared = call.callee.targets().is_empty() && self.has_shared_in_view();

@@ -63,6 +63,7 @@ impl<'u> Interpreter<'u> {
         for &target in targets {
             let (rest, choice) = (self.flow, self.algebra.uniform(Freedom::Fixed));
             let is_picked = self.algebra.truth(choice);
+            self.trace.choices.extend(self.algebra.literal(is_picked).map(|literal| literal.sym));
             self.flow = self.narrowed(rest, is_picked, Self::CHOICE);
             results.push((is_picked, self.follow(expr, call, target, object.cloned())));
             let is_passed_over = self.algebra.not(is_picked);

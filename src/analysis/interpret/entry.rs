@@ -163,6 +163,10 @@ impl<'u> Interpreter<'u> {
             {
                 self.algebra.unknown()
             }
+            Type::Int { .. } if self.root.lanes_differ && function == self.root.function => {
+                let partition = self.algebra.tables.tiles(1);
+                self.algebra.fresh(Traits { partition, taint: Taint::DATA, ..Traits::uniform(Freedom::Free) })
+            }
             // A library's callers keep to rules that it does not state.
             _ if is_library && !matches!(self.unit[ty], Type::Int { .. }) => self.algebra.given(Freedom::Fixed),
             _ => self.algebra.given(Freedom::Free),

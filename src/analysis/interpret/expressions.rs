@@ -7,7 +7,7 @@ use super::places::is_lvalue;
 use super::value::{Closure, Key, Object, Place, Target, Value};
 use crate::analysis::domain::{Freedom, Int, Op, Traits};
 use crate::analysis::survey::axis;
-use crate::ir::{BinaryOp, Callee, Expr, ExprKind, Node, Special, StmtKind, Type, TypeId, UnaryOp};
+use crate::ir::{BinaryOp, Callee, Expr, ExprKind, FunctionId, Node, Special, StmtKind, Type, TypeId, UnaryOp};
 
 impl<'u> Interpreter<'u> {
     pub(super) fn evaluate(&mut self, expr: &'u Expr) -> Value {
@@ -58,6 +58,12 @@ impl<'u> Interpreter<'u> {
             ExprKind::Assign { op, target, value } => self.assignment(*op, target, value),
             ExprKind::Conditional { cond, then, otherwise } => {
                 match self.branch(Node::Expr(expr), cond, |this| this.evaluate(then), |this| this.evaluate(otherwise)) {
+                    (holds, Some(Value::Int(a)), Some(Value::Int(b)))
+                        if matches!(self.unit[expr.ty], Type::Int { .. })
+                            && let Some(clamped) = self.algebra.clamped(holds, a, b) =>
+                    {
+                        Value::Int(clamped)
+                    }
                     (holds, Some(a), Some(b)) => self.choose(holds, &a, &b),
                     (_, a, b) => a.or(b).unwrap_or(Value::UNSET),
                 }
@@ -285,9 +291,22 @@ impl<'u> Interpreter<'u> {
         };
         let place = self.place(operand);
         let old = self.read(operand, &place);
+        let operator = if change == BinaryOp::Add { "operator++" } else { "operator--" };
+        if let Some(method) = self.prefix_operator(&old, operator) {
+            self.note_control(&expr.loc);
+            self.invoke(method, Some(place.clone()), Default::default(), Vec::new(), Some(&expr.loc));
+            return if yields_old { old } else { self.peek(&place) };
+        }
         let new = self.combine(change, old.clone(), Value::Int(Int::ONE), operand.ty, self.is_float(operand.ty));
         self.assign(&place, new.clone(), &operand.loc);
         if yields_old { old } else { new }
+    }
+
+    /// A template's text does not say that an operator is a call, and the class of its operand does.
+    fn prefix_operator(&self, operand: &Value, name: &str) -> Option<FunctionId> {
+        let Value::Object(object) = operand else { return None };
+        let mut methods = self.unit[object.record?].methods.iter().copied();
+        methods.find(|&method| &*self.unit[method].name == name && self.unit[method].params.is_empty())
     }
 
     fn short_circuit(&mut self, whole: &'u Expr, op: BinaryOp, left: &'u Expr, right: &'u Expr) -> Int {
@@ -369,8 +388,15 @@ impl<'u> Interpreter<'u> {
                 *self.store.source(*slot) = Some(source);
             }
         }
-        // What `tile(i) = x` stores is out of sight if the call is.
-        if matches!(target.bare().kind, ExprKind::Call(_)) && !self.is_known_type(target.ty) {
+        // What `tile(i) = x` or `tensor[i] = x` stores is out of sight if the operator is.
+        let is_by_operator = match &target.bare().kind {
+            ExprKind::Index { base, .. } => {
+                matches!(place.target, Target::Local { .. })
+                    && matches!(self.unit[base.ty], Type::Unknown | Type::Record(_))
+            }
+            kind => matches!(kind, ExprKind::Call(_)),
+        };
+        if is_by_operator && !self.is_known_type(target.ty) {
             let stored = self.scalar(&value);
             self.note_use(stored);
         }

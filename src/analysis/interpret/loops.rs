@@ -11,7 +11,7 @@ use super::value::{Place, Target, Value};
 use crate::analysis::domain::{ANY, Active, Freedom, Input, Int, Op, Sym, Taint, Traits};
 use crate::analysis::trace::{Action, Scope};
 use crate::analysis::{Parting, Uniformity};
-use crate::ir::{BinaryOp, ExprKind, Loop, LoopForm, StmtKind, VarId};
+use crate::ir::{BinaryOp, ExprKind, Loop, LoopForm, VarId};
 
 /// Statements that the exact trips may take, in a loop with sites or shared memory and in any other.
 const UNROLLED_STEPS: usize = 1000;
@@ -296,20 +296,7 @@ impl<'u> Interpreter<'u> {
 }
 
 fn halving_counter(looped: &Loop) -> Option<VarId> {
-    let last_statement = match &looped.body.kind {
-        StmtKind::Block(stmts) => {
-            stmts.last().and_then(|stmt| if let StmtKind::Expr(expr) = &stmt.kind { Some(expr) } else { None })
-        }
-        _ => None,
-    };
-    let ExprKind::Assign { op: Some(op), target, value } = &looped.step.as_ref().or(last_statement)?.kind else {
-        return None;
-    };
-    let (ExprKind::Var(counter), (BinaryOp::Shr, ExprKind::Int(1)) | (BinaryOp::Div, ExprKind::Int(2))) =
-        (&target.kind, (op, &value.bare().kind))
-    else {
-        return None;
-    };
+    let counter = looped.halved()?;
     let tested = match &looped.cond.as_ref()?.bare().kind {
         ExprKind::Binary(op, tested, bound) => match (op, &bound.bare().kind) {
             (BinaryOp::Gt | BinaryOp::Ne, ExprKind::Int(0)) | (BinaryOp::Ge, ExprKind::Int(1)) => &tested.bare().kind,
@@ -317,5 +304,5 @@ fn halving_counter(looped: &Loop) -> Option<VarId> {
         },
         tested => tested,
     };
-    matches!(tested, ExprKind::Var(var) if var == counter).then_some(*counter)
+    matches!(tested, ExprKind::Var(var) if *var == counter).then_some(counter)
 }

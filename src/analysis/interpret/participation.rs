@@ -1,11 +1,11 @@
 //! Checks that the threads at a site are the ones that it names, and finds a witness where they are not.
 
 use super::Interpreter;
-use super::flow::Step;
+use super::flow::{Exit, Step};
 use super::value::Party;
 use crate::analysis::domain::{Active, Freedom, Int, Literal, Op, Taint, Threads};
 use crate::analysis::survey::Site;
-use crate::analysis::trace::calls;
+use crate::analysis::trace::{calls, functions};
 use crate::analysis::{Debt, Defect, Fault, Guard, Parting, Uniformity, Witness};
 use crate::ir::{BinaryOp, Expr, ExprKind, Name, Node, Operation, Stmt, StmtKind};
 use crate::source::Loc;
@@ -16,12 +16,14 @@ const MOST_TRIES: usize = 16;
 /// Steps and literals past this many repeat those of a loop's earlier trips.
 const MOST_STEPS: usize = 12;
 
-fn ends_with_loop(stmt: &Stmt, cond: &Expr) -> bool {
+/// Whether nothing follows a statement that `is_sought` picks.
+fn ends_with(stmt: &Stmt, is_sought: &impl Fn(&StmtKind) -> bool) -> bool {
     match &stmt.kind {
-        StmtKind::Block(stmts) => stmts.last().is_some_and(|last| ends_with_loop(last, cond)),
-        StmtKind::If { then, otherwise, .. } => otherwise.iter().chain([then]).any(|arm| ends_with_loop(arm, cond)),
-        StmtKind::Loop(looped) => looped.cond.as_ref().is_some_and(|own| std::ptr::eq(own, cond)),
-        _ => false,
+        StmtKind::Block(stmts) => {
+            stmts.iter().rfind(|it| !matches!(it.kind, StmtKind::Empty)).is_some_and(|last| ends_with(last, is_sought))
+        }
+        StmtKind::If { then, otherwise, .. } => otherwise.iter().chain([then]).any(|arm| ends_with(arm, is_sought)),
+        last => is_sought(last),
     }
 }
 
@@ -192,7 +194,7 @@ impl<'u> Interpreter<'u> {
         }
         // A sync waits for no lane that has exited, and takes no value from one.
         let only_waits = site.intrinsic.operation == Operation::Sync;
-        let stays = |step: &Step| step.cause.parting != Parting::Exit && !(only_waits && self.ends_kernel(step));
+        let stays = |step: &Step| !(self.leaves_kernel(step) || only_waits && self.ends_kernel(step));
         let split = self.find_split(&groups, voters, stays)?;
         let warp = split.group.iter().next()? / WARP_SIZE;
         let lanes = |threads: Threads| Threads::of_warp(0, threads.0[warp]).describe("lane");
@@ -209,9 +211,26 @@ impl<'u> Interpreter<'u> {
         Some(Defect { guard: Some(self.guard(split.step)), ..self.defect(Fault::AbsentLanes, site, witness) })
     }
 
+    /// By the kernel's own `return`, or by that of a function after whose call the kernel does nothing.
+    fn leaves_kernel(&self, step: &Step) -> bool {
+        let returns = self.jumps.iter().any(|jump| jump.exit == Exit::Return && Some(jump.loc) == step.cause.jump);
+        if !returns || self.root.is_library(self.unit) {
+            return step.cause.parting == Parting::Exit;
+        }
+        let chain = Vec::from_iter(functions(&self.trace.path(self.position)).take(step.depth));
+        chain.iter().zip(&chain[1..]).all(|((_, caller), (call, _))| {
+            ends_with(&caller.body, &|last| matches!(last, StmtKind::Expr(it) if Some(&it.loc) == *call))
+        })
+    }
+
     /// Whether the step ends a loop after which the kernel does nothing.
     fn ends_kernel(&self, step: &Step) -> bool {
-        let is_last = |cond: &Expr| ends_with_loop(&self.unit[self.root.function].body, cond);
+        let is_last = |cond: &Expr| {
+            ends_with(
+                &self.unit[self.root.function].body,
+                &|last| matches!(last, StmtKind::Loop(looped) if looped.cond.as_ref().is_some_and(|own| std::ptr::eq(own, cond))),
+            )
+        };
         step.cause.parting == Parting::LoopEnd
             && !self.root.is_library(self.unit)
             && step.cause.cond.is_some_and(is_last)

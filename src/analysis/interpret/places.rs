@@ -24,7 +24,7 @@ impl<'u> Interpreter<'u> {
             ExprKind::Unary(UnaryOp::Deref, pointer) => self.pointee(pointer),
             ExprKind::Index { base, index } => self.element(base, index),
             ExprKind::Member { base, field, arrow } if !matches!(base.kind, ExprKind::Special(_)) => {
-                let object = if *arrow { self.pointee(base) } else { self.place(base) };
+                let object = if *arrow { self.behind_arrow(base) } else { self.place(base) };
                 self.field(object, field, &expr.loc)
             }
             ExprKind::Cast { value, to_reference: true, volatile, .. } => {
@@ -192,6 +192,20 @@ impl<'u> Interpreter<'u> {
         }
     }
 
+    /// A template does not show which `operator->` an iterator has. One that data has moved points to data.
+    fn behind_arrow(&mut self, base: &'u Expr) -> Place {
+        if let ExprKind::Var(var) = base.kind
+            && let place = self.variable(var)
+            && matches!(self.glance(&place), Value::Object(object) if object.record.is_some())
+            && let iterator = self.peek(&place)
+            && let address = self.scalar(&iterator)
+            && self.algebra.is_varying_data(address.sym)
+        {
+            return self.place_at(address, TypeId::UNKNOWN);
+        }
+        self.pointee(base)
+    }
+
     /// Something of unknown type is indexed. In shared memory, or as a local with no value, it is taken for an array.
     fn first_of_untyped(&mut self, place: &Place) -> Option<Place> {
         match place.target {
@@ -229,6 +243,11 @@ impl<'u> Interpreter<'u> {
         {
             self.trace.member_indices.insert(address, (at, length as i64));
         }
+        if let Type::Array { length: Length::Fixed(length @ 2..), .. } = self.unit[base.bare().ty]
+            && self.is_shared(&place)
+        {
+            self.note_overrun(at, length as i64);
+        }
         let traits = self.algebra.traits(at.sym);
         let is_rotation =
             traits.taint == Taint::NONE && matches!(self.algebra.op(at.sym), Op::Binary(BinaryOp::Rem, ..));
@@ -251,6 +270,16 @@ impl<'u> Interpreter<'u> {
                 .then(|| Rc::new((start.plus(low * size), start.plus(high * size))));
         }
         place
+    }
+
+    /// Under `t < n`, the length of an array that `t` indexes says how large the callers let `n` get.
+    fn note_overrun(&mut self, index: Int, length: i64) {
+        let (algebra, active) = (&self.algebra, self.flow.active);
+        let is_bounded = || algebra.literals(active).iter().any(|literal| algebra.varies(literal.sym));
+        if index.is_known() && index.as_constant().is_none() && algebra.range(index).1 >= length && is_bounded() {
+            let beyond = algebra.threads(active).iter().filter(|&thread| algebra.at(index, thread) >= length);
+            self.trace.overruns.entry(active).or_insert_with(|| beyond.collect());
+        }
     }
 
     pub(super) fn advance(&mut self, mut place: Place, by: Int) -> Place {

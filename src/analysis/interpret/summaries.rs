@@ -14,6 +14,9 @@ use crate::ir::{FunctionId, Role};
 /// From this many steps on, a call that is like an earlier one is not followed.
 const LONG_RUN: usize = 60_000;
 
+/// From this many on, calls are alike whatever their known arguments are, so that the run gets to its end.
+const VERY_LONG_RUN: usize = 120_000;
+
 /// Hashes of the calls that were followed.
 #[derive(Default)]
 pub struct Followed {
@@ -33,10 +36,10 @@ impl<'u> Interpreter<'u> {
             return None;
         }
         let has_site = self.survey[id].uses.site;
-        let mut likeness = Vec::new();
+        let (mut likeness, is_very_long) = (Vec::new(), self.work() > VERY_LONG_RUN);
         for (value, _) in args.iter().filter(|_| has_site) {
             let &Value::Int(int) = value else { continue };
-            likeness.push((int.is_known().then_some(int), self.algebra.uniformity(int)));
+            likeness.push(((int.is_known() && !is_very_long).then_some(int), self.algebra.uniformity(int)));
         }
         let callers = (self.control_of(self.flow).together < Uniformity::Block).then_some(self.flow.active);
         let is_new = self.followed.calls.insert(FxBuildHasher.hash_one((id, callers, likeness)));
@@ -53,7 +56,7 @@ impl<'u> Interpreter<'u> {
             self.function_facts(function).incomplete = true;
         }
         let points_to_memory = |(value, _): &(Value, _)| matches!(value, Value::Pointer(place) | Value::Reference(place) if matches!(place.target, Target::Memory { .. }));
-        if uses.warp_memory || this.is_some() || args.iter().any(points_to_memory) {
+        if is_very_long || uses.warp_memory || this.is_some() || args.iter().any(points_to_memory) {
             let root = &self.unit[self.root.function];
             let reason =
                 || format!("past its budget, the analysis of `{}` sought no races in calls that repeat", root.name);

@@ -1,9 +1,10 @@
 //! Calls in a template that may mean several functions, all of which are in sight and none of which has a barrier.
 
 use super::Interpreter;
-use super::value::{Closure, Value};
+use super::value::{Closure, Place, Value};
 use crate::analysis::Uniformity;
 use crate::analysis::domain::{Freedom, Int};
+use crate::builtins::{self, Meaning};
 use crate::ir::{Call, Expr, ExprKind, FunctionId, Intrinsic, Role, Storage, Templating, variables};
 
 /// How many of them are each run.
@@ -20,7 +21,6 @@ impl<'u> Interpreter<'u> {
         candidates: &[FunctionId],
         discarded: bool,
     ) -> Option<Value> {
-        let unit = self.unit;
         let choices = self.choices(call, candidates);
         let is_plain =
             |&it: &FunctionId| !self.survey[it].uses.synchronises() && self.survey[it].uses.thread == [false; 3];
@@ -31,11 +31,51 @@ impl<'u> Interpreter<'u> {
             self.call_back(expr, &call.args);
             return Some(Value::UNSET);
         }
-        let takes_shared = call.args.iter().flat_map(variables).any(|var| unit[var].storage == Storage::Shared);
-        if !takes_shared || choices.len() > MOST_CHOICES {
+        if choices.len() > MOST_CHOICES || !self.names_shared_pointer(&call.args) {
             return None;
         }
         self.follow_any(expr, call, &choices)
+    }
+
+    /// A member that could not be resolved. If every candidate is that of a specialisation of one template, and it is
+    /// handed a pointer into shared memory, the first shows what they do there. That gives witnesses and proves nothing.
+    pub(super) fn call_member(
+        &mut self,
+        expr: &'u Expr,
+        call: &'u Call,
+        candidates: &[FunctionId],
+        object: Option<&Place>,
+    ) -> Option<Value> {
+        let (unit, object) = (self.unit, object?);
+        let Some(&first) = candidates.iter().find(|&&it| self.accepts(it, &call.args)) else {
+            let row = builtins::member(call.callee.name(unit)).filter(|_| call.args.is_empty())?;
+            return row.is(Meaning::SameObject).then(|| Value::Reference(Place { ty: expr.ty, ..object.clone() }));
+        };
+        let class = |function: FunctionId| unit[function].owner.map(|owner| &unit[owner].name);
+        let is_alike = |&other: &FunctionId| class(other) == class(first) && !self.survey[other].uses.site;
+        if !candidates.iter().all(is_alike)
+            || self.record_of(object).is_some_and(|own| Some(&unit[own].name) != class(first))
+            || !self.names_shared_pointer(&call.args)
+        {
+            return None;
+        }
+        self.guessed_overloads.extend(candidates.iter().map(|&it| unit[it].key));
+        self.mark_incomplete();
+        let result = self.follow(expr, call, first, Some(object.clone()));
+        self.lose_argument(&result);
+        self.forget(object);
+        Some(Value::Int(self.algebra.unknown()))
+    }
+
+    /// Whether the arguments name a shared array, or a local that points into one.
+    fn names_shared_pointer(&mut self, args: &[Expr]) -> bool {
+        args.iter().flat_map(variables).any(|var| match self.unit[var].storage {
+            Storage::Local | Storage::Param => {
+                let place = self.variable(var);
+                self.is_shared(&place) || matches!(self.glance(&place), Value::Pointer(to) if self.is_shared(&to))
+            }
+            storage => storage == Storage::Shared,
+        })
     }
 
     /// Overloads that wrap a warp's intrinsics for several types are each run, so that each knows who calls it.

@@ -317,7 +317,7 @@ impl Interpreter<'_> {
 
     /// Whether the key may name a listed part under another name: through an unknown index, a union or a cast.
     fn overlaps(&self, object: &Object, key: &Key) -> bool {
-        object.record.is_some_and(|record| self.unit[record].is_union)
+        !object.parts.is_empty() && object.record.is_some_and(|record| self.unit[record].is_union)
             || object.parts.iter().any(|(known, _)| match (known, key) {
                 (Key::Field(_), Key::Field(_)) => false,
                 (Key::Index(a), Key::Index(b)) => a.as_constant().is_none() || b.as_constant().is_none(),

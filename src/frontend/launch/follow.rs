@@ -5,10 +5,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::checks::{self, Check};
 use super::factors::Definitions;
 use super::provenance::Provenance;
-use super::value::{Ints, Value, is_dim3};
+use super::value::{HALF_WARP, Ints, Value, is_dim3};
 use crate::ir::{
-    BinaryOp, Call, Expr, ExprKind, FunctionId, Launch, Name, RecordId, Stmt, StmtKind, Storage, Type, Unit, VarId,
-    variables,
+    BinaryOp, Call, Expr, ExprKind, FunctionId, Launch, Loop, Name, Node, RecordId, Stmt, StmtKind, Storage, Type,
+    Unit, VarId, variables,
 };
 use crate::sema::constant::{self};
 use crate::sema::{Effects, Sema, Usages, holders};
@@ -229,6 +229,23 @@ impl<'u, 'w> Follower<'u, 'w> {
         if is_loose { value.loosened() } else { value }
     }
 
+    /// `while (width > 1 && width > n) width /= 2;` states its floor, so the width can end below a warp's.
+    fn finish_halving(&mut self, looped: &Loop) {
+        let Some((counter, cond)) = looped.halved().zip(looped.cond.as_ref()) else { return };
+        let mut floor = None;
+        Node::Expr(cond).walk_exprs(&mut |expr| {
+            if let ExprKind::Binary(BinaryOp::Gt, tested, bound) = &expr.kind
+                && matches!(tested.bare().kind, ExprKind::Var(var) if var == counter)
+            {
+                floor = floor.max(constant::fold(self.unit, bound));
+            }
+        });
+        let values = self.get(counter).ints().values;
+        if floor.is_some_and(|floor| floor <= HALF_WARP) && values.iter().any(|&value| value > HALF_WARP) {
+            self.set(counter, Value::Int(Ints::of(values.into_iter().chain([HALF_WARP]).map(Some), false)));
+        }
+    }
+
     /// Uses `variable == constant` on the path where it holds.
     fn assume(&mut self, cond: &Expr, holds: bool) {
         match &cond.bare().kind {
@@ -279,6 +296,7 @@ impl<'u, 'w> Follower<'u, 'w> {
                 self.stmt(&looped.body);
                 let broken = std::mem::replace(&mut self.frame.broken, outer);
                 self.frame.state = join(join(before, broken), self.frame.state.take());
+                self.finish_halving(looped);
             }
             StmtKind::Switch { init, value, body } => self.switch(init.as_deref(), value, body),
             StmtKind::Case { value, body } => {

@@ -3,7 +3,7 @@
 use super::follow::Follower;
 
 use super::factors::{self};
-use super::value::{Ints, Value};
+use super::value::{HALF_WARP, Ints, Value};
 use crate::ir::{Callee, Expr, ExprKind, Factors, FunctionId, Launch, Space};
 use crate::source::Span;
 
@@ -69,6 +69,7 @@ impl Follower<'_, '_> {
                     dim[axis].values.iter().filter_map(|value| extent(*value)).rfind(|&value| value <= 1024)
                 };
                 let block_hint = [0, 1, 2].map(|axis| hint(axis).filter(|_| block[axis].is_none()));
+                let narrow_row = (block[0].is_none() && dim[0].values.contains(&HALF_WARP)).then_some(HALF_WARP as u32);
                 self.launches.push(Launch {
                     span,
                     kernel,
@@ -76,6 +77,7 @@ impl Follower<'_, '_> {
                     block,
                     grid,
                     block_hint,
+                    narrow_row,
                     args: args.to_vec(),
                     factors: factors.to_vec(),
                 });

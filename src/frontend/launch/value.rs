@@ -3,6 +3,8 @@
 use crate::ir::{FunctionId, Type, TypeId, Unit};
 
 const MOST_VALUES: usize = 12;
+/// It stands for the widths below a warp's.
+pub const HALF_WARP: i64 = crate::warp::WARP_SIZE as i64 / 2;
 
 /// Values that an integer can take. If `exact`, it can take no other.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

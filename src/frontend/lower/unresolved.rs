@@ -34,6 +34,17 @@ fn is_reserved(name: &str) -> bool {
     name.starts_with("__")
 }
 
+/// Two of them, if all are one member of the specialisations of a template. A single one would pass for resolved.
+fn specimens<'a, 'tu>(definitions: &[Definition<'a, 'tu>]) -> Option<[Definition<'a, 'tu>; 2]> {
+    let class = |definition: &Definition| {
+        let method = definition.cursor.filter(|function| !function.is_static_method())?;
+        method.parent().filter(|parent| parent.is_class()).map(plain_name)
+    };
+    let [first, second, ..] = *definitions else { return None };
+    let name = class(&first)?;
+    definitions.iter().all(|other| class(other).as_ref() == Some(&name)).then_some([first, second])
+}
+
 impl<'a, 'tu> Body<'_, 'a, 'tu> {
     pub fn unresolved(&mut self, name: Name, mut definitions: Vec<Definition<'a, 'tu>>, loc: Loc) -> Callee {
         definitions.retain(|definition| !definition.is_blank());
@@ -46,7 +57,11 @@ impl<'a, 'tu> Body<'_, 'a, 'tu> {
             let cooperates = |definition: &Definition| {
                 definition.scanned.is_some_and(|scanned| scanned.signs.any(Signs::SITE | Signs::KERNEL))
             };
+            let specimens = specimens(&definitions).filter(|_| !name.starts_with("operator"));
             definitions.retain(|definition| cooperates(definition) && !name.starts_with("operator"));
+            if definitions.is_empty() {
+                definitions.extend(specimens.into_iter().flatten());
+            }
             definitions.truncate(MOST_CANDIDATES);
         }
         Callee::Unresolved {
