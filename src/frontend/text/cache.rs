@@ -13,7 +13,7 @@ const HUGE: usize = 20_000;
 
 type Key = (Span, Option<Inclusion>);
 
-/// A huge text gives way to the next, but only once, so none is expanded more than twice.
+/// A huge text that is no longer in use gives way to the next text, but only once, so none is expanded more than twice.
 #[derive(Default)]
 pub struct Texts<'a> {
     known: FxHashMap<Key, Rc<Text<'a>>>,
@@ -24,13 +24,17 @@ pub struct Texts<'a> {
 impl<'a> Texts<'a> {
     pub fn get(&mut self, record: &Preprocessed<'a>, span: Span, inclusion: Option<Inclusion>) -> Rc<Text<'a>> {
         let key = (span, inclusion);
-        let text = self.known.entry(key).or_insert_with(|| Rc::new(Text::new(record, span, inclusion))).clone();
-        if text.tokens.len() >= HUGE
-            && self.huge.insert(key)
-            && let Some(last) = self.last_huge.replace(key)
-        {
+        if let Some(text) = self.known.get(&key) {
+            return text.clone();
+        }
+        if let Some(last) = self.last_huge.take_if(|last| Rc::strong_count(&self.known[last]) == 1) {
             self.known.remove(&last);
         }
+        let text = Rc::new(Text::new(record, span, inclusion));
+        if text.tokens.len() >= HUGE && self.huge.insert(key) {
+            self.last_huge = Some(key);
+        }
+        self.known.insert(key, text.clone());
         text
     }
 }
