@@ -117,6 +117,16 @@ pub fn expand<'a>(macros: impl Macros<'a>, tokens: Vec<Token<'a>>) -> Vec<Token<
     Expander { macros, made: 0, depth: 0 }.expand(tokens)
 }
 
+/// In the storage of the longer list, which may hold a million tokens.
+fn append<'a>(tokens: &mut Vec<Token<'a>>, mut more: Vec<Token<'a>>) {
+    if more.len() > tokens.capacity() {
+        more.splice(..0, tokens.drain(..));
+        *tokens = more;
+    } else {
+        tokens.append(&mut more);
+    }
+}
+
 struct Expander<M> {
     macros: M,
     made: usize,
@@ -176,13 +186,18 @@ impl<'a, M: Macros<'a>> Expander<M> {
                     let text = format!("\"{}\"", raw.iter().map(|token| &*token.text).collect::<String>());
                     vec![Token { kind: Kind::String, text: text.into(), path: here, ..written.clone() }]
                 }
+                Some(raw) if pastes || is(at + 1, "##") => {
+                    raw.iter().map(|token| token.passed_through(&here)).collect()
+                }
                 Some(raw) => {
-                    let tokens = if pastes || is(at + 1, "##") {
-                        raw
+                    let tokens = expanded.remove(&*written.text).unwrap_or_else(|| self.expand(raw.to_vec()));
+                    // An argument may be most of the result, so its last use frees it on the way.
+                    if definition.body[at + 1..].iter().any(|later| later.text == written.text) {
+                        let tokens = expanded.entry(&written.text).or_insert(tokens);
+                        tokens.iter().map(|token| token.passed_through(&here)).collect()
                     } else {
-                        expanded.entry(&written.text).or_insert_with(|| self.expand(raw.to_vec()))
-                    };
-                    tokens.iter().map(|token| token.passed_through(&here)).collect()
+                        tokens.into_iter().map(|token| token.passed_through(&here)).collect()
+                    }
                 }
             };
             let was_empty = std::mem::replace(&mut left_is_empty, piece.is_empty());
@@ -197,7 +212,7 @@ impl<'a, M: Macros<'a>> Expander<M> {
                 None => {}
             }
             self.made += piece.len() + 1;
-            output.append(&mut piece);
+            append(&mut output, piece);
         }
         output
     }
@@ -222,13 +237,16 @@ impl<'a, M: Macros<'a>> Expander<M> {
             };
             // Neighbours mostly have the same makers, and share one list.
             let (mut before, mut after) = (None, None);
-            for mut token in self.substitute(&definition, &arguments, &join(&name.path, &end)).into_iter().rev() {
+            let mut made = self.substitute(&definition, &arguments, &join(&name.path, &end));
+            made.reverse();
+            for token in &mut made {
                 if after.is_none() || before.as_ref().map(Rc::as_ptr) != token.made_by.as_ref().map(Rc::as_ptr) {
                     after = Some([token.made_by(), name.made_by(), &[definition.span]].concat().into());
                 }
                 before = std::mem::replace(&mut token.made_by, after.clone());
-                input.push(token);
             }
+            append(&mut input, made);
+            output.reserve(input.len());
             if let Some(next) = input.last_mut() {
                 next.hint = name.hint.or(next.hint);
             }
