@@ -101,3 +101,16 @@ template <class Entry> __global__ void probe(Entry* table, const int* keys) {
   if (found->key == 8) ++found;
   if (found.at->key == 9) __syncthreads(); //~ divergent-barrier
 }
+
+// The trips that would pass the end of `items` are never made, so they do not reach `count`.
+struct Slice { int items[128]; int count; };
+__global__ void fills_one_member(int* a) {
+  __shared__ Slice slice;
+  if (threadIdx.x == 0) slice.count = a[0];
+  __syncthreads();
+  const int count = slice.count;
+  for (int i = threadIdx.x; i < count; i += 64) slice.items[i] = a[i];
+  __syncthreads();
+  a[threadIdx.x + 256] = slice.items[63 - threadIdx.x];
+}
+void run_fill(int* a) { fills_one_member<<<1, 64>>>(a); }

@@ -147,7 +147,12 @@ impl Finder<'_, '_> {
             matches!(difference[..], [(term, _)] if matches!(algebra.op(term), Op::Scaled(..)))
                 && !self.is_foreign(store, other, *algebra.threads(other.active))
         };
-        !self.are_offset(a, b) && !is_own_part && !is_respelled()
+        // A late trip that is past the end of a member array is never made, and does not reach the next member.
+        let is_past_member = |access: &Access| {
+            let member = self.trace.member_indices.get(&access.address);
+            member.is_some_and(|&(index, length)| algebra.range(index).0 >= length)
+        };
+        !(self.are_offset(a, b) || is_own_part || is_past_member(a) || is_past_member(b) || is_respelled())
     }
 
     /// An unknown that only one address has, and that all threads agree on, lays out two buffers.
