@@ -55,6 +55,11 @@ fn kind_of_item(item: &Item) -> Change {
     }
 }
 
+/// What a constant expression can name.
+fn is_constant(item: &Item) -> bool {
+    !item.is_function && item.body.is_none() || item.mentions(Key::of("constexpr")) && !item.signs.any(Signs::CUDA)
+}
+
 fn names_of(item: &Item) -> impl Iterator<Item = Key> {
     // The scan takes the last word of `template <int>` for a name too.
     let is_type = |name: &Key| TYPES.iter().any(|word| Key::of(word) == *name);
@@ -107,16 +112,19 @@ impl<'p> Changeable<'p> {
         is_more
     }
 
-    /// Enumerations and tables with entries under `#if`, and classes with such fields.
+    /// Enumerations, tables and `constexpr` functions with parts under `#if`, and classes with such fields.
     fn add_partly_skipped(&mut self, file: FileId) {
         let scan = self.project.scan(file);
         for arm in &scan.branches {
             let next = scan.items.get(scan.items.partition_point(|item| item.at.end <= arm.directive.end));
-            let Some(item) = next.filter(|item| !item.is_function && item.body.is_none()) else { continue };
-            let class = item.within.filter(|_| item.at.start < arm.end).map(|at| &scan.items[at as usize]);
+            let Some(item) = next.filter(|item| is_constant(item)) else { continue };
+            let class =
+                item.within.filter(|_| item.at.start < arm.end && !item.is_function).map(|at| &scan.items[at as usize]);
             let is_cut = item.at.start < arm.directive.start;
             if (is_cut || class.is_some()) && self.conditions.is_open(file, arm.directive.end.min(arm.end - 1)) {
-                names_of(item).filter(|_| is_cut).for_each(|name| _ = self.add(name, kind_of_item(item)));
+                names_of(item)
+                    .filter(|_| is_cut)
+                    .for_each(|name| _ = self.add(name, kind_of_item(item).min(Change::Number)));
                 class.into_iter().for_each(|class| _ = self.add(class.name, Change::Layout));
             }
         }
@@ -149,7 +157,7 @@ impl<'p> Changeable<'p> {
     fn add_dependents(&mut self, files: &[FileId]) -> bool {
         let mut grew = false;
         for scan in files.iter().map(|&file| self.project.scan(file)) {
-            let constants = scan.items.iter().filter(|item| !item.is_function && item.body.is_none());
+            let constants = scan.items.iter().filter(|item| is_constant(item));
             let constants = constants.flat_map(|item| names_of(item).map(move |name| (name, &item.mentions)));
             for (name, mentions) in scan.defines.iter().map(|it| (it.name, &it.mentions)).chain(constants) {
                 let theirs = mentions.iter().filter_map(|inner| self.names.get(inner)).max().copied();

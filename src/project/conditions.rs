@@ -134,6 +134,9 @@ fn number_in(definition: &[u8]) -> Option<u32> {
 }
 
 fn is_warp_size(definition: &[u8]) -> bool {
-    let names_warp = || definition.to_ascii_lowercase().windows(4).any(|part| part == b"warp" || part == b"wave");
-    number_in(definition) == Some(WARP_SIZE as u32) && names_warp()
+    const ENDINGS: [&str; 8] =
+        ["warpsize", "warpsz", "warpwidth", "warpthreads", "perwarp", "inwarp", "wavesize", "wavefrontsize"];
+    let name = Lexer::new(definition).next().map(|name| String::from_utf8_lossy(name.text).to_lowercase());
+    let name = name.unwrap_or_default().replace('_', "");
+    number_in(definition) == Some(WARP_SIZE as u32) && (name == "warp" || ENDINGS.iter().any(|it| name.ends_with(it)))
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use bstr::ByteSlice;
+
 use super::assumptions::{assumptions, one_definition};
 use super::draft::Draft;
 use super::plan::Planner;
@@ -128,6 +130,11 @@ fn edit_function(
         }
         let new: &Body = &draft.body;
         let new = print(&draft.speller, &draft.layout, new, body)?;
+        let directives = |text: &[u8]| text.lines().filter(|line| line.trim_ascii_start().starts_with(b"#if")).count();
+        if directives(&new) < directives(sources.bytes(body)) {
+            let reason = "a statement that must be written anew holds a preprocessor conditional";
+            return Err(Refusal::new(reason, "give the conditional whole statements"));
+        }
         let uses = |text: &[u8], known: &Macro| words(text).filter(|word| *word == known.name.as_bytes()).count();
         let used = macros_in(sources, draft.unit, body).into_iter();
         opened.extend(used.filter(|known| uses(&new, known) < uses(sources.bytes(body), known)));

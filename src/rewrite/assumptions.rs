@@ -6,6 +6,7 @@ use super::builds::supposed_values;
 use super::draft::Draft;
 use super::exposed::is_unseen;
 use super::inactive::steering_tests;
+use super::lift::overtaken_store;
 use super::warp::WARP;
 use crate::assumption::{Assumption, AssumptionId};
 use crate::ir::{Expr, ExprKind, Intrinsic, Node, Operation, Role, Storage, Templating, Type};
@@ -66,6 +67,12 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
             AssumptionId::BuildMacros.that(format!("no build compiles the skipped `{code}` in {file} for `{name}`"))
         }));
     }
+    found.extend(overtaken_store(draft).map(|memory| {
+        let memory = &draft.unit[memory].name;
+        let text =
+            format!("in `{name}`, what the threads that skip a barrier then store to `{memory}` is not read behind it");
+        AssumptionId::ProgramOrder.that(text)
+    }));
     let (twins, key) = (&draft.program.builds.twins, draft.function.key);
     let callers = reachable([key], |key| draft.program.callers(key).map(|(_, caller)| caller));
     let steering = callers.iter().filter_map(|it| twins.steering.get(it)).filter(|_| moves_code || draft.names_lanes);

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 
 use super::Input;
 use super::doubts::{Doubt, doubts_in};
-use super::exposed::is_open;
+use super::exposed::{is_open, keeps_shared_pointer};
 use super::inactive::{CHANGES, inactive_in};
 use super::parted::forget_groups;
 use super::syntax::{Lexed, Token};
@@ -63,6 +63,7 @@ pub fn in_every_build(input: &Input) -> Weakened {
                 weaken(facts.get_or_insert_with(|| input.facts.clone()), input.sources, function, doubt);
             }
         }
+        unit.functions.iter().filter(|it| keeps_shared_pointer(unit, it)).for_each(|it| note(it.key, Change::Code));
         altered.extend(unit.functions.iter().filter(|it| changeable.has_twin(&it.name)).map(|it| it.key));
         let has_more_code = |it: &&Function| inactive_in(unit, it).any(|region| is_open(&changeable, input, region));
         for function in unit.functions.iter().filter(has_more_code) {

@@ -343,7 +343,10 @@ impl<'a> Draft<'a> {
             |var: &VarId| region.contains(self.unit[*var].loc.span) && names.contains(self.unit[*var].name.as_bytes());
         let redefines = |token: Token| {
             let mut words = token.directive();
-            matches!(words.next(), Some(b"define" | b"undef")) && words.next().is_some_and(|name| names.contains(name))
+            match words.next() {
+                Some(b"define" | b"undef") => words.next().is_some_and(|name| names.contains(name)),
+                other => other == Some(b"include"),
+            }
         };
         !self.effects.variables.keys().any(hides) && !sources.all_tokens(region).any(redefines)
     }

@@ -6,7 +6,7 @@ use super::syntax::Lexed;
 use super::taint::{Holders, addressed, test_of};
 use crate::ir::{
     Callee, Expr, ExprKind, Function, FunctionId, Node, Stmt, StmtKind, Storage, Templating, Type, UnaryOp, Unit,
-    VarId, variable,
+    VarId, variable, variables,
 };
 use crate::project::changeable::Changeable;
 use crate::sema::holders;
@@ -25,6 +25,21 @@ pub fn exposed_in(input: &Input, changeable: &Changeable, unit: &Unit) -> Holder
         exposed.fields.extend(fields.filter(|field| changed.iter().any(|(name, _)| name.is(field))).cloned());
     }
     exposed
+}
+
+/// Whether a function puts a pointer to shared memory in an aggregate. The analysis then misses reads through it.
+pub fn keeps_shared_pointer(unit: &Unit, function: &Function) -> bool {
+    let leads_to_shared = |value: &Expr| {
+        let is_shared = |var: &VarId| unit[*var].storage == Storage::Shared || unit[*var].volatile;
+        matches!(unit[value.ty], Type::Pointer(_) | Type::Array { .. }) && variables(value).iter().any(is_shared)
+    };
+    let mut found = false;
+    Node::Stmt(&function.body).walk_exprs(&mut |expr| match &expr.kind {
+        ExprKind::Construct { constructor: None, args } => found |= args.iter().any(leads_to_shared),
+        ExprKind::Assign { target, value, .. } => found |= variable(target).is_none() && leads_to_shared(value),
+        _ => {}
+    });
+    found
 }
 
 /// Whether another build for the target compiles some of a region that this one skips.

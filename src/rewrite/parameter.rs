@@ -7,6 +7,8 @@ use super::twins::skipped_twins;
 use super::warp::FULL_MASK;
 use super::{Attempt, Edit, Refusal};
 use crate::ir::{self, Call, Expr, ExprKind, Function, Name, Role, Space, Templating, Type, Unit, VarId};
+use crate::project::lexer::Key;
+use crate::project::outline::Item;
 use crate::source::{Loc, Sources, Span};
 
 /// The `)` of the parameter list that follows `name`, and the token before it.
@@ -91,11 +93,17 @@ fn would_compete((unit, function): (&Unit, &Function), (other_unit, other): (&Un
 
 /// Whether the text of a default argument means the same in the caller.
 fn can_be_copied(draft: &Draft, callee: &Function, default: Span) -> bool {
+    let project = draft.program.input.project;
+    let has_namesake = |word: &[u8]| {
+        let items = project.closure(draft.unit.main).into_iter().flat_map(|file| &project.scan(file).items);
+        let declares = |item: &&Item| item.name == Key::of(word) || item.also_declares.contains(&Key::of(word));
+        items.filter(declares).filter(|item| !item.is_function || item.body.is_some()).nth(1).is_some()
+    };
     let is_global = |word: &[u8]| {
         let is_hidden = draft.effects.variables.keys().any(|var| draft.unit[*var].name.as_bytes() == word);
         matches!(word, b"true" | b"false" | b"nullptr" | b"NULL" | b"warpSize")
             || draft.unit.macros.iter().any(|known| known.name.as_bytes() == word)
-            || (callee.templating, callee.role) == (Templating::Plain, Role::Free) && !is_hidden
+            || (callee.templating, callee.role) == (Templating::Plain, Role::Free) && !is_hidden && !has_namesake(word)
     };
     words(draft.speller.sources.bytes(default)).all(is_global)
 }

@@ -8,6 +8,7 @@ use super::Input;
 use super::syntax::{Lexed, Token, TokenKind, words};
 use crate::ir::{Function, Intrinsic, Macro, Members, Name, Node, Stmt, StmtKind, Unit};
 use crate::project::changeable::Changeable;
+use crate::project::lexer::Key;
 use crate::sema::graph::reachable;
 use crate::source::{Loc, Sources, Span};
 
@@ -77,7 +78,10 @@ impl Twins {
         let is_defined_by = |name: &Name, token: &Token| {
             let scan = input.project.scan(token.span.file);
             let before = input.sources.bytes(Span { start: token.span.start.saturating_sub(8), ..token.span });
-            let is_member = scan.item_at(token.span.start).is_some_and(|it| it.name_at.contains(&token.span.start));
+            let is_member = scan.item_at(token.span.start).is_some_and(|item| {
+                let class = item.within.map(|at| scan.items[at as usize].name);
+                item.name_at.contains(&token.span.start) || item.implicit && class == Some(Key::of(&**name))
+            });
             token.is(name)
                 && (is_member || before.contains(&b'~') || words(before).any(|it| matches!(it, b"struct" | b"class")))
         };

@@ -187,3 +187,14 @@ __device__ int pair(int x) { return x + down(x); }";
     assert_eq!(assumed_in(head, "  out[threadIdx.x] = down(in[threadIdx.x]);\n"), [""; 0]);
     assert_eq!(assumed_in(head, "  out[threadIdx.x] = in[threadIdx.x];\n"), ["callers"]);
 }
+
+#[test]
+fn a_store_by_threads_that_skipped_the_barrier_is_assumed_not_to_be_awaited() {
+    let after = |store: &str| {
+        let body = "  __shared__ int gone[2];\n  int sum = 0;\n  if (threadIdx.x < 2) gone[threadIdx.x] = 0;\n  __syncthreads();
+  for (int i = 0; i < 1 + threadIdx.x / 32; i++) {\n    __syncthreads();\n    sum += gone[0];\n  }\n";
+        assumed_in("", &format!("{body}  {store}\n  out[threadIdx.x] = sum;\n"))
+    };
+    assert_eq!(after(""), [""; 0]);
+    assert_eq!(after("if (threadIdx.x == 0 && in[0] % 1301 == 1300) gone[threadIdx.x] = 7;"), ["program-order"]);
+}

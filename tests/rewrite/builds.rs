@@ -414,3 +414,32 @@ fn a_fix_that_fails_when_it_is_tried_in_another_build_is_assumed() {
     let lifted = "\n  if (threadIdx.x < n) {\n    Slot mine = out[threadIdx.x];\n    __syncthreads();\n    mine += 1;\n    out[64 + threadIdx.x] = mine;\n  }\n";
     assert!(assumption(&twins("typedef int& Slot;", "typedef int Slot;"), lifted).contains("does not parse"));
 }
+
+#[test]
+fn a_declarator_of_another_build_is_not_lost() {
+    let body = "
+  if (threadIdx.x < n) {
+    int v = in[threadIdx.x]
+#ifdef OTHER
+        , n = 3
+#endif
+        ;
+    __syncthreads();
+    out[threadIdx.x] = v + n;
+  }
+";
+    let project = Project::of(&[("main.cu", kernel(body, "64"))]);
+    project.run(&["apply", "--accept-assumptions"]);
+    assert!(project.text("main.cu").contains("#ifdef OTHER\n        , n = 3"));
+}
+
+#[test]
+fn a_default_of_32_is_the_warps_size_only_by_such_a_name() {
+    let takes_ballot = |name: &str| {
+        let body = format!("\n  if (threadIdx.x % 32 < {name}) out[threadIdx.x] = __popc(__ballot(1));\n");
+        let source = format!("#ifndef {name}\n#define {name} 32\n#endif\n{}", kernel(&body, "64"));
+        migrated(&source, &[]).contains("mask")
+    };
+    assert!(takes_ballot("WARP_LANES_USED"));
+    assert!(!takes_ballot("MY_WARP_SIZE"));
+}

@@ -8,12 +8,14 @@ mod classes;
 mod heads;
 mod hoist;
 mod jumps;
+mod leavers;
 mod loops;
 mod split;
 mod switch;
 
 pub use self::barriers::lift_barriers;
 pub use self::jumps::{Deferral, remove_gotos};
+pub use self::leavers::overtaken_store;
 pub use self::loops::check_visible_at_end;
 pub use self::split::{Part, Site, Sites, split, without_init};
 pub use self::switch::to_branches;
