@@ -198,6 +198,22 @@ impl<'p> Changeable<'p> {
         uses
     }
 
+    /// The same, in the statements of its function that set the locals which some code names.
+    pub fn uses_behind(&self, code: Span) -> Vec<(Span, Change)> {
+        let Some(item) = self.project.scan(code.file).item_at(code.start) else { return Vec::new() };
+        let before = Vec::from_iter(self.tokens(Span { start: item.at.start, end: code.start, ..code }));
+        let (mut named, mut uses) = (Vec::from_iter(self.tokens(code).map(|word| word.text)), Vec::new());
+        for statement in before.rsplit(|token| token.is(";")) {
+            let sets_one = |pair: &[Token]| pair[0].is_word() && pair[1].is("=") && named.contains(&pair[0].text);
+            if let Some(at) = statement.windows(2).position(sets_one) {
+                let end = statement[statement.len() - 1].end();
+                uses.extend(self.uses_in(Span { start: statement[at + 1].start, end, ..code }));
+                named.extend(statement[at..].iter().map(|word| word.text));
+            }
+        }
+        uses
+    }
+
     pub fn has_twin(&self, function: &str) -> bool {
         self.names.get(&Key::of(function)) == Some(&Change::Code)
     }

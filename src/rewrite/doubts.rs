@@ -78,8 +78,14 @@ fn is_signed(unit: &Unit, expr: &Expr) -> bool {
 /// The places in a unit's device code and launches that spell a changeable name, in order.
 struct Uses(Vec<(Span, Change)>);
 
+/// The kernel's name in a launch, with its template arguments.
+fn callee_in(sources: &Sources, launch: Span) -> Span {
+    let length = sources.bytes(launch).find("<<").map_or(launch.end - launch.start, |it| it as u32);
+    Span { end: launch.start + length, ..launch }
+}
+
 impl Uses {
-    fn of(changeable: &Changeable, unit: &Unit) -> Self {
+    fn of(changeable: &Changeable, sources: &Sources, unit: &Unit) -> Self {
         let mut texts = FxHashSet::from_iter(unit.launches.iter().map(|it| it.span));
         texts.extend(unit.variables.iter().filter_map(|it| Some(it.default.as_ref()?.loc.span)));
         // A local, or a field, may be called as something else in the tree is.
@@ -102,6 +108,11 @@ impl Uses {
         let mut uses = Vec::from_iter(texts.into_iter().flat_map(|text| changeable.uses_in(text)));
         uses.retain(|(word, _)| !locals.contains(&(word.file, word.end)));
         uses.iter_mut().filter(|(word, _)| fields.contains(&(word.file, word.end))).for_each(|it| it.1 = Change::Type);
+        for callee in
+            unit.launches.iter().filter(|it| is_template(&unit[it.kernel])).map(|it| callee_in(sources, it.span))
+        {
+            uses.extend(changeable.uses_behind(callee).into_iter().map(|(_, change)| (callee, change)));
+        }
         uses.sort_unstable();
         Uses(uses)
     }
@@ -117,12 +128,8 @@ impl Uses {
 
     /// The one that means most among the template arguments of a kernel's launches.
     fn given_to(&self, sources: &Sources, unit: &Unit, kernel: Loc) -> Option<(Span, Change)> {
-        let callee = |launch: Span| {
-            let length = sources.bytes(launch).find("<<").map_or(launch.end - launch.start, |it| it as u32);
-            Span { end: launch.start + length, ..launch }
-        };
         let launches = unit.launches.iter().filter(|it| unit[it.kernel].key == kernel && is_template(&unit[it.kernel]));
-        launches.flat_map(|it| self.within(callee(it.span))).max_by_key(|(_, change)| *change)
+        launches.flat_map(|it| self.within(callee_in(sources, it.span))).max_by_key(|(_, change)| *change)
     }
 
     /// Whether a template may get one of the names for an argument.
@@ -158,7 +165,7 @@ fn add_launched_values(changeable: &Changeable, unit: &Unit, held: &mut Holders)
 
 pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> Doubts<'u> {
     let run = Vec::from_iter(unit.functions.iter().filter(|it| input.facts.functions.contains_key(&it.key)));
-    let (uses, exposed) = (Uses::of(changeable, unit), exposed_in(input, changeable, unit));
+    let (uses, exposed) = (Uses::of(changeable, input.sources, unit), exposed_in(input, changeable, unit));
     let launches = unit.launches.iter().filter(|launch| changeable.changes_block(launch.span));
     let reshaped = FxHashSet::from_iter(launches.map(|launch| &unit[launch.kernel].name));
 

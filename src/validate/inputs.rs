@@ -116,13 +116,14 @@ impl<'u> Inputs<'u> {
 
     /// The same input with each made-up integer argument in turn so large that, as a stride, it keeps rows apart.
     pub fn with_long_strides(&self, from: &Input) -> Vec<Input> {
-        const LONG: i64 = 4096;
+        // A multiple of the usual moduli, so that an index which wraps at one stays where it was.
+        const LONG: i64 = 64 * 3 * 5 * 7;
         let launch = self.launches.get(from.number % self.launch_count());
         let is_made_up = |at: &usize| launch.is_none_or(|launch| launch.args.get(*at).is_none_or(Option::is_none));
         let short = (0..from.arguments.len()).filter(|at| from.arguments[*at].is_some_and(|it| it < LONG));
         let lengthened = |at: usize| {
             let mut input = from.clone();
-            input.arguments[at] = Some(LONG);
+            input.arguments[at] = from.arguments[at].map(|short| LONG + short.rem_euclid(LONG));
             input
         };
         short.filter(is_made_up).map(lengthened).collect()

@@ -443,3 +443,18 @@ fn a_default_of_32_is_the_warps_size_only_by_such_a_name() {
     assert!(takes_ballot("WARP_LANES_USED"));
     assert!(!takes_ballot("MY_WARP_SIZE"));
 }
+
+#[test]
+fn a_template_argument_from_a_local_changes_with_what_sets_that() {
+    let source = "constexpr int chosen() {\n#if MODE + 0 == 2\n  return 20;\n#endif\n  return 32;\n}
+template <int N> __global__ void k(int* out) {
+  if (threadIdx.x < N) out[threadIdx.x] = __popc(__ballot(1));
+  __syncthreads();
+}
+void run(int* out) {
+  constexpr int lanes = chosen();
+  k<lanes><<<1, 32>>>(out);
+}
+";
+    assert!(migrated(source, &[]).contains("__ballot_sync(mask, 1)"));
+}

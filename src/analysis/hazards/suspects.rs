@@ -83,13 +83,16 @@ impl Finder<'_, '_> {
     }
 
     /// In plain global memory, arguments lay out parts that are each thread's own. Lanes exchange values there through
-    /// an index that only one of the accesses has from data, or with a fence between them.
+    /// an index that only one of the accesses has from data or wraps within a warp, or with a fence between them.
     fn may_exchange(&self, first: usize, second: usize) -> bool {
         let (algebra, a, b) = (self.algebra, &self.trace.accesses[first], &self.trace.accesses[second]);
-        let is_data = |(term, _): &(Sym, i64)| algebra.traits(*term).taint.has(Taint::DATA);
+        let is_mixed = |&(term, _): &(Sym, i64)| {
+            let (least, most) = algebra.traits(term).range;
+            algebra.traits(term).taint.has(Taint::DATA) || algebra.varies(term) && least >= 0 && most < WARP_SIZE as i64
+        };
         let is_fenced = self.trace.fences.iter().any(|&time| first < time && time <= second);
         (a.action == Action::Read || b.action == Action::Read)
-            && (is_fenced || self.difference(a.address, b.address).iter().any(is_data))
+            && (is_fenced || self.difference(a.address, b.address).iter().any(is_mixed))
     }
 
     /// Lists the pair if two lanes of a warp may collide in it.
