@@ -7,6 +7,7 @@ use super::draft::Draft;
 use super::exposed::is_unseen;
 use super::inactive::steering_tests;
 use super::lift::overtaken_store;
+use super::syntax::Lexed;
 use super::warp::WARP;
 use crate::assumption::{Assumption, AssumptionId};
 use crate::ir::{Expr, ExprKind, Intrinsic, Node, Operation, Role, Storage, Templating, Type};
@@ -40,6 +41,10 @@ pub fn assumptions(draft: &Draft) -> Vec<Assumption> {
     let (sources, hidden) = (draft.program.input.sources, facts.and_then(|facts| facts.hidden_code));
     let moves_code = !draft.divergent.is_empty() || draft.has_idle_threads;
     let unknown = draft.function.first_undeclared.or_else(|| unknown_object(draft)).filter(|_| moves_code);
+    found.extend(redefinition(draft).filter(|_| moves_code).map(|directive| {
+        let directive = sources.quote(directive);
+        AssumptionId::LostCode.that(format!("the code that moves past `{directive}` in `{name}` means the same there"))
+    }));
     let unknown = unknown.or_else(|| unknown_operand(draft)).or_else(|| unknown_wrapper(draft));
     if let Some(code) = draft.function.hidden_code.or(hidden).or(unknown) {
         let (code, file) = (sources.quote(code), file_name(sources, code));
@@ -93,6 +98,19 @@ pub fn one_definition(name: &str) -> Assumption {
 
 fn file_name(sources: &Sources, code: Span) -> impl Display {
     sources.get(code.file).and_then(|file| file.path.file_name()).unwrap_or_default().display()
+}
+
+/// A directive inside the function that may give a name a second meaning.
+fn redefinition(draft: &Draft) -> Option<Span> {
+    let tokens = Vec::from_iter(draft.speller.sources.all_tokens(draft.function.body.loc.span));
+    let is_defined_after =
+        |name: &[u8], at: usize| tokens[at..].iter().any(|it| it.directive().take(2).eq([b"define", name]));
+    let redefines = |&at: &usize| match Vec::from_iter(tokens[at].directive().take(2))[..] {
+        [b"undef", name] => is_defined_after(name, at),
+        [b"include", ..] => true,
+        _ => false,
+    };
+    (0..tokens.len()).find(redefines).map(|at| tokens[at].span)
 }
 
 /// A local of a type that is not in sight, which may run code when it is made or ends.

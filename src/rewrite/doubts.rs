@@ -1,5 +1,5 @@
 //! Finds the code whose values may be other than the analysis saw: in another build, by code that is not in sight, or
-//! where it took a dividend not to be negative.
+//! where it took a dividend not to be negative or a float not to be a NaN.
 
 use bstr::ByteSlice;
 use rustc_hash::FxHashSet;
@@ -71,6 +71,21 @@ fn signed_dividend<'e>(unit: &Unit, expr: &'e Expr) -> Option<&'e Expr> {
     }
 }
 
+/// Whether an expression joins `<` and `>=` on floats, which the analysis takes for opposites.
+fn rules_out_nan(unit: &Unit, expr: &Expr) -> bool {
+    let (mut strict, mut loose) = (false, false);
+    if let ExprKind::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::BitAnd | BinaryOp::BitOr, ..) = expr.kind {
+        Node::Expr(expr).walk_exprs(&mut |part| match &part.kind {
+            ExprKind::Binary(op, left, _) if matches!(unit[left.ty], Type::Float { .. }) => {
+                strict |= matches!(op, BinaryOp::Lt | BinaryOp::Gt);
+                loose |= matches!(op, BinaryOp::Le | BinaryOp::Ge);
+            }
+            _ => {}
+        });
+    }
+    strict && loose
+}
+
 fn is_signed(unit: &Unit, expr: &Expr) -> bool {
     matches!(unit[expr.ty], Type::Int { signed: true, .. })
 }
@@ -88,7 +103,7 @@ impl Uses {
     fn of(changeable: &Changeable, sources: &Sources, unit: &Unit) -> Self {
         let mut texts = FxHashSet::from_iter(unit.launches.iter().map(|it| it.span));
         texts.extend(unit.variables.iter().filter_map(|it| Some(it.default.as_ref()?.loc.span)));
-        // A local, or a field, may be called as something else in the tree is.
+        // A local, or a vector's part, may be called as something else in the tree is.
         let is_local = |it: &&Variable| matches!(it.storage, Storage::Local | Storage::Param);
         let end_of = |loc: Loc| loc.in_macro.is_none().then_some((loc.span.file, loc.span.end));
         let mut locals = FxHashSet::from_iter(unit.variables.iter().filter(is_local).filter_map(|it| end_of(it.loc)));
@@ -98,7 +113,9 @@ impl Uses {
             Node::Stmt(&function.body).walk_exprs(&mut |expr| {
                 match expr.kind {
                     ExprKind::Var(var) if is_local(&&unit[var]) => locals.extend(end_of(expr.loc)),
-                    ExprKind::Member { .. } => fields.extend(end_of(expr.loc)),
+                    ExprKind::Member { ref field, .. } if matches!(&**field, "x" | "y" | "z" | "w") => {
+                        fields.extend(end_of(expr.loc))
+                    }
                     _ => {}
                 }
                 // A field's own initialiser stands in its class.
@@ -169,13 +186,14 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
     let launches = unit.launches.iter().filter(|launch| changeable.changes_block(launch.span));
     let reshaped = FxHashSet::from_iter(launches.map(|launch| &unit[launch.kernel].name));
 
-    let mut divides = false;
+    let mut is_inexact = false;
     for function in &run {
-        Node::Stmt(&function.body).walk_exprs(&mut |expr| divides |= signed_dividend(unit, expr).is_some());
+        Node::Stmt(&function.body)
+            .walk_exprs(&mut |expr| is_inexact |= signed_dividend(unit, expr).is_some() || rules_out_nan(unit, expr));
     }
     let mut held = exposed.clone();
     add_launched_values(changeable, unit, &mut held);
-    if uses.0.is_empty() && held.count() == 0 && reshaped.is_empty() && !divides {
+    if uses.0.is_empty() && held.count() == 0 && reshaped.is_empty() && !is_inexact {
         return Doubts::default();
     }
 
@@ -212,8 +230,10 @@ pub fn doubts_in<'u>(input: &Input, changeable: &Changeable, unit: &'u Unit) -> 
     let variables = inputs.filter(|it| matches!(unit[unit[*it].ty], Type::Int { signed: true, .. })).collect();
     let is_negative = |expr: &Expr| may_be_negative(unit, expr);
     let negative = Taint::of(unit, Holders { variables, ..Holders::default() }, &is_negative, Through::Values);
-    let rounds =
-        |expr: &Expr| signed_dividend(unit, expr).is_some_and(|it| negative.reaches(it) && varying.reaches(it));
+    let rounds = |expr: &Expr| {
+        signed_dividend(unit, expr).is_some_and(|it| negative.reaches(it) && varying.reaches(it))
+            || rules_out_nan(unit, expr)
+    };
     let rounded = Taint::of(unit, Holders::default(), &rounds, Through::Values);
 
     let mut doubts = Doubts::default();

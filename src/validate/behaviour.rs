@@ -233,12 +233,13 @@ fn try_inputs(pair: Pair, kernels: [FunctionId; 2], terms: &Terms) -> Outcome {
 }
 
 /// Whether lanes race in global memory, and make the same accesses apart once a made-up argument is larger.
+/// An argument that changes who runs what is a bound, and no stride.
 fn is_due_to_stride(lowered: &Lowered, inputs: &Inputs, input: &Input, terms: &Terms, failure: &Failure) -> bool {
     let races = &failure.after.races;
     let is_in_global = !races.is_empty() && races.iter().all(|race| region_of(race.address) >= FIRST_GLOBAL);
-    let ends_them = |input: Input| match Trial::new(&lowered.before, &lowered.after, &input, terms).judge() {
-        Verdict::Agrees(reached, true) => races.iter().flat_map(|race| race.sides).all(|(_, pc)| reached[pc as usize]),
-        _ => false,
+    let ends_them = |input: Input| {
+        let mut trial = Trial::new(&lowered.before, &lowered.after, &input, terms);
+        matches!(trial.judge(), Verdict::Agrees(_, true)) && trial.original_steps == failure.before.steps
     };
     is_in_global
         && !matches!(failure.complaint, Complaint::Fault(_))

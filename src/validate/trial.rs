@@ -62,6 +62,8 @@ pub struct Trial<'a> {
     pub input: &'a Input,
     pub world: World<'a>,
     pub steps: u64,
+    /// Those of the original's run in lock step.
+    pub original_steps: u64,
     /// The regions of global memory in which two warps of the new text raced.
     pub collisions: Vec<u64>,
     terms: &'a Terms,
@@ -89,7 +91,7 @@ impl<'a> Trial<'a> {
     pub fn new(before: &'a Program, after: &'a Program, input: &'a Input, terms: &'a Terms) -> Trial<'a> {
         let world = world_for(&[before, after], input);
         let garbage = GARBAGE[input.recipe.seed as usize % 2];
-        Trial { before, after, input, world, steps: 0, collisions: Vec::new(), terms, garbage }
+        Trial { before, after, input, world, steps: 0, original_steps: 0, collisions: Vec::new(), terms, garbage }
     }
 
     fn settings(&self, schedule: Schedule) -> Settings<'static> {
@@ -104,6 +106,7 @@ impl<'a> Trial<'a> {
 
     pub fn judge(&mut self) -> Verdict {
         let old = self.run(self.before, self.settings(Schedule::LockStep));
+        self.original_steps = old.steps;
         match old.stop.as_ref().map(|stop| &stop.kind) {
             None => {}
             Some(FaultKind::Unknown(reason)) => return Verdict::Unknown(reason.clone()),

@@ -34,6 +34,34 @@ fn a_fix_that_fails_is_never_offered_and_holds_back_only_itself() {
 }
 
 #[test]
+fn a_race_that_ends_when_a_bound_is_large_still_counts() {
+    let source = |first: &str, second: &str, last: &str| {
+        format!(
+            "__global__ void k(unsigned* out, const unsigned* in, int n) {{
+  const unsigned t = threadIdx.x;
+  unsigned y = in[t];
+  for (int i = 0; i < 2; i++) {{
+    out[t] += y;
+    {first}
+    if (t >= n) continue;
+    y += out[(in[t] + i) & 31];
+    {second}
+  }}
+  {last}
+  out[t] += y;
+}}
+void run(unsigned* out, const unsigned* in, int n) {{ k<<<1, 32>>>(out, in, n); }}
+"
+        )
+    };
+    let old = Project::of(&[("a.cu", source("", "", ""))]);
+    let ballot = "__syncwarp(); const unsigned mask = __ballot_sync(~0u, t < n);";
+    let new = Project::of(&[("a.cu", source(ballot, "__syncwarp(mask);", "__syncwarp();"))]);
+    let ran = new.run(&["compare", old.path().to_str().unwrap()]);
+    assert!(ran.status == Some(1) && ran.stdout.contains("differs"), "{}{}", ran.stdout, ran.stderr);
+}
+
+#[test]
 fn a_barrier_is_not_mended_over_a_race_but_a_made_up_stride_is_none() {
     let manual = |statement: &str| {
         let kernel = barrier("k").replace("int n)", "int n, int step)").replace("(out, 40)", "(out, 40, *out)");

@@ -86,7 +86,9 @@ pub fn faults(kernels: &[&Kernel], sources: &Project) -> BTreeMap<u64, String> {
 /// For each file, the rules that `check` reports.
 fn findings(project: &Project) -> Result<BTreeMap<String, BTreeSet<String>>, String> {
     let report = project.try_report(&[])?;
-    if let Some(lost) = entries(&report, "unanalyzed").iter().find(|site| site["kind"] != "inactive") {
+    if let Some(lost) =
+        entries(&report, "unanalyzed").iter().find(|site| !["inactive", "undecided"].contains(&field(site, "kind")))
+    {
         return Err(format!("unanalyzed: {lost}"));
     }
     let mut rules = BTreeMap::<_, BTreeSet<_>>::new();

@@ -189,6 +189,17 @@ __device__ int pair(int x) { return x + down(x); }";
 }
 
 #[test]
+fn code_that_moves_past_a_second_definition_is_assumed() {
+    let under = |directives: &str| {
+        let rest =
+            "    const int extra = (n == 7777) * BIAS;\n    __syncthreads();\n    out[threadIdx.x] = extra;\n  }\n";
+        assumed_in("#define BIAS 0", &format!("  if (threadIdx.x < n) {{\n{directives}{rest}"))
+    };
+    assert_eq!(under(""), [""; 0]);
+    assert_eq!(under("#undef BIAS\n#define BIAS 4\n"), ["lost-code"]);
+}
+
+#[test]
 fn a_store_by_threads_that_skipped_the_barrier_is_assumed_not_to_be_awaited() {
     let after = |store: &str| {
         let body = "  __shared__ int gone[2];\n  int sum = 0;\n  if (threadIdx.x < 2) gone[threadIdx.x] = 0;\n  __syncthreads();
