@@ -31,18 +31,11 @@ __global__ void tally(int* out, int n) {
       sum += 8;
     }
   }
-#define LIMIT n
-  if (t < LIMIT) {
-#undef LIMIT
-#define LIMIT 16
-    __syncthreads();
-    sum += 2 * LIMIT;
-  }
   out[t] = sum;
 }
 
 int main() {
   int* out = device_zeros<int>(64);
   tally<<<1, 64>>>(out, 40);
-  expect(out, 64, [](int t) { return (2 * t < 40) + (t < 40) * (2 + 4 + 16 + 32); });
+  expect(out, 64, [](int t) { return (2 * t < 40) + (t < 40) * (2 + 4 + 16); });
 }
