@@ -6,7 +6,7 @@ use std::mem::discriminant;
 
 use rustc_hash::{FxHashSet, FxHasher};
 
-use crate::ir::{BinaryOp, Callee, ExprKind, Function, Node, StmtKind, UnaryOp, Unit};
+use crate::ir::{BinaryOp, Callee, ExprKind, Function, Node, Stmt, StmtKind, UnaryOp, Unit};
 use crate::source::Span;
 
 /// Whether a node steers control, touches memory, or calls the user's code.
@@ -23,6 +23,13 @@ fn is_bone(kind: &ExprKind) -> bool {
 fn add(node: Node, hasher: &mut FxHasher) {
     use StmtKind::{Block, Decl, Empty, Expr};
     match node {
+        // A test runs ahead of its branch, so a flag that is set just before changes nothing.
+        Node::Stmt(Stmt { kind: kind @ StmtKind::If { init: None, cond, then, otherwise, .. }, .. }) => {
+            add(Node::Expr(cond), hasher);
+            discriminant(kind).hash(hasher);
+            std::iter::once(then).chain(otherwise).for_each(|arm| add(Node::Stmt(arm), hasher));
+            return u8::MAX.hash(hasher);
+        }
         Node::Stmt(stmt) if !matches!(stmt.kind, Block(_) | Decl(_) | Empty | Expr(_)) => {
             discriminant(&stmt.kind).hash(hasher);
         }
