@@ -95,6 +95,17 @@ fn a_fix_that_only_names_lanes_stays_safe_unrun() {
 }
 
 #[test]
+fn a_test_that_is_kept_in_a_flag_stays_safe_unrun() {
+    let guarded = shuffle("swap").replace("  out[threadIdx.x] = __shfl_xor(out[threadIdx.x], 1);", VOTE_UNDER_LOAD);
+    let project = Project::of(&[("a.cu", unrunnable(&guarded))]);
+    assert_says(&project.expect(0, &["apply"]).stderr, &["Ran 0 of 1 change"]);
+    assert!(project.text("a.cu").contains("const bool taken"));
+}
+
+const VOTE_UNDER_LOAD: &str =
+    "  if (threadIdx.x < 40 && out[threadIdx.x] > 3) out[threadIdx.x] = __ballot(1);\n  __syncthreads();";
+
+#[test]
 fn a_template_of_a_class_that_is_not_in_sight_is_run() {
     let kernel =
         barrier("blur").replace("int* out, int n", "typename T::Image image, int n").replace("out[", "image.pixels[");
